@@ -1,0 +1,1 @@
+"""The networks and the way each one forms its batches, one module per method."""

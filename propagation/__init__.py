@@ -1,0 +1,1 @@
+"""Graph mathematics with nothing learned: sparse products, diffusion and sampling."""

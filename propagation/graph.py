@@ -1,0 +1,141 @@
+"""The graph as a model may see it: with the training labels and no others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from propagation.errors import InputError
+from propagation.sparse import Csr
+
+Features = Tensor | Csr
+Arrays = dict[str, np.ndarray]
+Cache = Callable[[str, Mapping[str, Any], Callable[[], Arrays]], Arrays]
+"""`cache(name, key, compute)`. The key's values are JSON values, arrays, tensors or `Csr`."""
+
+
+def no_cache(name: str, key: Mapping[str, Any], compute: Callable[[], Arrays]) -> Arrays:
+    return compute()
+
+
+@dataclass(frozen=True, eq=False)
+class Types:
+    """Node and edge types. Type t owns the ids from `offsets[t]` up to `offsets[t + 1]`.
+
+    Type 0 is the one to classify. Types with features precede those without, so that the
+    feature matrix holds the first rows only. `relations` (uint8) runs beside the adjacency's
+    entries: row i, column j has the relation by which i hears from j.
+    """
+
+    names: tuple[str, ...]
+    offsets: tuple[int, ...]
+    relations: Tensor
+    num_relations: int
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """`adjacency` is symmetric, with sorted rows and no values, self loops or duplicates.
+
+    Features are float32. Ids are int64, and `train_labels[i]` is the class of `train[i]`.
+    """
+
+    features: Features
+    adjacency: Csr
+    train: Tensor
+    valid: Tensor
+    test: Tensor
+    train_labels: Tensor
+    num_classes: int
+    types: Types | None = None
+    cache: Cache = no_cache
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.adjacency)
+
+    @property
+    def num_targets(self) -> int:
+        """How many nodes can have a class. They have the lowest ids."""
+        return self.types.offsets[1] if self.types else self.num_nodes
+
+    @property
+    def num_features(self) -> int:
+        return self.features.shape[1]
+
+    @property
+    def device(self) -> torch.device:
+        return self.train.device
+
+    @cached_property
+    def train_slot(self) -> Tensor:
+        """[nodes]: each node's place in `train`, or -1."""
+        slots = torch.full((self.num_nodes,), -1, device=self.device)
+        slots[self.train] = torch.arange(len(self.train), device=self.device)
+        return slots
+
+    def labels_of(self, nodes: Tensor) -> Tensor:
+        """The classes of training nodes."""
+        return self.train_labels[self.train_slot[nodes]]
+
+    def one_hot(self) -> Tensor:
+        """[train, classes]: the training labels as distributions."""
+        rows = torch.zeros(len(self.train), self.num_classes, device=self.device)
+        return rows.scatter_(1, self.train_labels[:, None], 1.0)
+
+    def cached(self, name: str, key: Mapping[str, Any], compute: Callable[[], Tensor]) -> Tensor:
+        """A tensor that depends on the edges and on `key`, on the graph's device."""
+        key = {"adjacency": self.adjacency, **key}
+        stored = self.cache(name, key, lambda: {"value": compute().cpu().numpy()})
+        return torch.from_numpy(stored["value"]).to(self.device)
+
+    def to(self, device: torch.device | str) -> Graph:
+        tensors = ("features", "adjacency", "train", "valid", "test", "train_labels")
+        types = self.types and replace(self.types, relations=self.types.relations.to(device))
+        return replace(self, types=types, **{n: getattr(self, n).to(device) for n in tensors})
+
+    def among_targets(self, *, need_edges: bool = True) -> Graph:
+        """The homogeneous graph among the nodes to classify. Their ids stay the same."""
+        if self.types is None:
+            return self
+        rows = self.adjacency[: self.num_targets]
+        adjacency = replace(rows.keep(rows.indices < self.num_targets), num_cols=self.num_targets)
+        if need_edges and adjacency.nnz == 0:
+            raise InputError(
+                f"No edge joins two {self.types.names[0]} nodes, and this method sees no other "
+                "node type. Use backbone=graphsage, cluster_gcn, graphsaint or mlp, with post=none."
+            )
+        features = self.features[: self.num_targets]
+        return replace(self, features=features, adjacency=adjacency, types=None)
+
+
+def undirected(sources: Any, targets: Any, num_nodes: int) -> Csr:
+    """The adjacency of an edge list: both directions, without self loops or duplicates."""
+    import scipy.sparse
+
+    sources, targets = np.asarray(sources), np.asarray(targets)
+    half = scipy.sparse.csr_array((sources != targets, (sources, targets)), (num_nodes, num_nodes))
+    both = half + half.T  # The sum also drops the self loops, which are stored as False.
+    both.sort_indices()
+    return Csr.from_scipy(both, values=False)
+
+
+def dense(features: Features) -> Tensor:
+    return features.to_dense() if isinstance(features, Csr) else features
+
+
+def join_columns(features: Features, extra: Tensor) -> Features:
+    """Append dense columns. Rows of `extra` past the end of `features` are left out."""
+    extra = extra[: len(features)]
+    if isinstance(features, Tensor):
+        return torch.cat([features, extra], 1)
+    import scipy.sparse
+
+    blocks = [features.to_scipy(), scipy.sparse.csr_array(extra.cpu().numpy())]
+    return Csr.from_scipy(scipy.sparse.hstack(blocks, format="csr")).to(features.device)

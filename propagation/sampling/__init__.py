@@ -1,0 +1,1 @@
+"""Samplers that turn a graph into per-layer CSR blocks."""

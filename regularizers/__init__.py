@@ -1,0 +1,1 @@
+"""Losses on training labels, and the pacing of their strength."""

@@ -1,0 +1,1 @@
+"""The application: command line, data, the loop, tracking, sweeps and reports."""

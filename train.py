@@ -1,0 +1,3 @@
+from runner.cli import train
+
+train()

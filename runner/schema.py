@@ -1,0 +1,67 @@
+"""Checks a config section against the annotated signature of the code that it configures."""
+
+import difflib
+import inspect
+import math
+import pkgutil
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from propagation.errors import InputError
+
+T = TypeVar("T")
+
+
+def bind(section: str, target: Callable[..., T], settings: Mapping[str, Any]) -> partial[T]:
+    """`target` with the checked settings filled in. Its keyword-only parameters are the keys."""
+    parameters = {
+        name: parameter
+        for name, parameter in inspect.signature(target).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY
+    }
+    prefix = f"{section}." if section else ""
+    refuse_unknown(prefix, settings, parameters)
+    annotated = target.__init__ if isinstance(target, type) else target  # type: ignore[misc]
+    hints = typing.get_type_hints(annotated, include_extras=True)
+    for name, parameter in parameters.items():
+        if name not in settings and parameter.default is parameter.empty:
+            raise InputError(f"{prefix}{name} has no value. Give it one: {prefix}{name}=...")
+    checked = {k: _checked(prefix + k, v, hints.get(k, Any)) for k, v in settings.items()}
+    return partial(target, **checked)
+
+
+def bind_target(section: str, settings: Mapping[str, Any]) -> partial[Any]:
+    """`bind` for a section that names its code in `_target_` and itself in `name`."""
+    try:
+        target = pkgutil.resolve_name(settings["_target_"])
+    except (KeyError, ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"{section}._target_ cannot be imported ({error}). "
+            f"Choose a file of the group with {section}=NAME, or correct the path."
+        ) from error
+    rest = {key: value for key, value in settings.items() if key not in ("_target_", "name")}
+    return bind(section, target, rest)
+
+
+def refuse_unknown(prefix: str, keys: Iterable[str], known: Iterable[str]) -> None:
+    known = sorted(known)
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(str(key), known, n=1)
+            hint = f"Did you mean {prefix}{close[0]}?" if close else f"Known: {', '.join(known)}."
+            raise InputError(f"Unknown key {prefix}{key}. {hint if known else 'Remove it.'}")
+
+
+def _checked(key: str, value: Any, annotation: Any) -> Any:
+    try:
+        checked = TypeAdapter(annotation).validate_python(value)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].replace("Input should", "It should")
+        raise InputError(f"{key}={value} is not allowed. {reason}.") from None
+    if isinstance(checked, float) and not math.isfinite(checked):
+        raise InputError(f"{key}={value} is not allowed. It should be a finite number.")
+    return checked

@@ -7,12 +7,13 @@ from typing import Any
 # torch comes first, so that numba joins its OpenMP pool instead of starting a second one.
 import torch  # isort: skip
 import numba
+import numba.extending
 
 Kernel = Callable[[Callable[..., Any]], Any]
 
-serial: Kernel = numba.njit(cache=True, nogil=True)
-threaded: Kernel = numba.njit(cache=True, nogil=True, parallel=True)
-prange = numba.prange
+serial: Kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+threaded: Kernel = numba.njit(cache=True, nogil=True, error_model="numpy", parallel=True)
+prange, extending, types = numba.prange, numba.extending, numba.types
 
 _enabled = True
 

@@ -1,0 +1,90 @@
+"""Bipartite blocks, one per layer, and the relabelling that chains them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from propagation.jit import compiled, serial
+from propagation.sparse import Csr, offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The edges that one layer aggregates over. Row i of `edges` serves node `targets[i]`.
+
+    In the first layer's block the columns are node ids. In a later one they are rows of the
+    block before it, whose first rows are this block's targets. The values are the weights of
+    the aggregation, and `positions` says where each entry lies in the graph's adjacency.
+    """
+
+    targets: Tensor
+    edges: Csr
+    positions: Tensor
+
+    @classmethod
+    def mean(cls, targets: Tensor, edges: Csr, positions: Tensor) -> Block:
+        return cls(targets, edges.with_values(edges.per_entry(1 / edges.degrees)), positions)
+
+    @classmethod
+    def whole(cls, adjacency: Csr, start: int, stop: int) -> Block:
+        """Every edge of a range of nodes."""
+        first, last = adjacency.indptr[[start, stop]].tolist()
+        positions = torch.arange(first, last, dtype=torch.int32, device=adjacency.device)
+        targets = torch.arange(start, stop, device=adjacency.device)
+        return cls.mean(targets, adjacency[start:stop], positions)
+
+    def with_edges(self, edges: Csr) -> Block:
+        return replace(self, edges=edges)
+
+
+def relabel(known: Tensor, edges: Csr) -> tuple[Tensor, Csr]:
+    """The `known` nodes, then the other columns in ascending order; and `edges` over that list."""
+    if compiled(known):
+        found = _relabel(known.contiguous().numpy(), edges.indices.numpy(), edges.num_cols)
+        nodes, columns = map(torch.from_numpy, found)
+    else:
+        fresh = torch.zeros(edges.num_cols, dtype=torch.bool, device=known.device)
+        fresh[edges.indices] = True
+        fresh[known] = False
+        nodes = torch.cat([known, fresh.nonzero()[:, 0]])
+        slots = torch.empty(edges.num_cols, dtype=torch.int32, device=known.device)
+        slots[nodes] = torch.arange(len(nodes), dtype=torch.int32, device=known.device)
+        columns = slots[edges.indices]
+    return nodes, Csr(edges.indptr, columns, edges.values, len(nodes))
+
+
+def compact(edges: Csr) -> tuple[Tensor, Csr]:
+    """The columns in use, ascending, and `edges` over those alone."""
+    return relabel(torch.empty(0, dtype=torch.int64, device=edges.device), edges)
+
+
+def with_self_loops(edges: Csr, own: Tensor) -> Csr:
+    """The mean over each row's columns and the row's own column, `own[i]`."""
+    indptr = offsets_of(edges.degrees + 1)
+    columns = own.int().repeat_interleave(edges.degrees + 1, output_size=edges.nnz + len(edges))
+    columns[torch.arange(edges.nnz, device=edges.device) + edges.row_ids()] = edges.indices
+    looped = Csr(indptr, columns, None, edges.num_cols)
+    return looped.with_values(looped.per_entry(1 / looped.degrees))
+
+
+@serial
+def _relabel(known: np.ndarray, columns: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    slots = np.zeros(size, np.int32)
+    for column in columns:
+        slots[column] = -1
+    nodes = np.empty(min(size, len(known) + len(columns)) + len(known), np.int64)
+    for count, node in enumerate(known):
+        slots[node], nodes[count] = count, node
+    count = len(known)
+    for node in range(size):
+        if slots[node] < 0:
+            slots[node], nodes[count] = count, node
+            count += 1
+    renamed = np.empty_like(columns)
+    for entry, column in enumerate(columns):
+        renamed[entry] = slots[column]
+    return nodes[:count], renamed

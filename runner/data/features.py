@@ -1,0 +1,66 @@
+"""Node features: dense or sparse storage, and normalisation."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from propagation.errors import InputError
+from propagation.graph import Features, dense
+from propagation.sparse import Csr
+
+MAX_SPARSE_DENSITY = 0.05
+MAX_STANDARDIZED_CELLS = 2**31
+
+
+def stored_form(matrix: Any, origin: str) -> Features:
+    """float32, and CSR if few values are non-zero."""
+    import scipy.sparse
+
+    sparse = scipy.sparse.issparse(matrix)
+    matrix = matrix.tocsr() if sparse else np.asarray(matrix)
+    if matrix.ndim != 2 or 0 in matrix.shape or matrix.dtype.kind not in "biuf":
+        raise InputError(f"{origin}: features should be numbers of shape [nodes, width].")
+    with np.errstate(over="ignore"):
+        matrix = matrix.astype(np.float32, copy=False)
+    values = matrix.data if sparse else matrix
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+        first = np.argmin(np.isfinite(values))
+        row = (
+            np.searchsorted(matrix.indptr, first, "right") - 1
+            if sparse
+            else first // matrix.shape[1]
+        )
+        raise InputError(f"{origin}: row {row} of the features has a NaN or infinite value.")
+    if np.count_nonzero(values) > MAX_SPARSE_DENSITY * matrix.shape[0] * matrix.shape[1]:
+        return torch.from_numpy(np.require(matrix.toarray() if sparse else matrix, None, "CW"))
+    matrix = scipy.sparse.csr_array(matrix)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return Csr.from_scipy(matrix)
+
+
+def normalized(features: Features, kind: str) -> Features:
+    if kind == "standardize":
+        return _standardized(features)
+    if isinstance(features, Csr):
+        sums = (features @ torch.ones(features.num_cols, 1))[:, 0]
+    else:
+        sums = features.sum(1)
+    sums = sums.clamp(min=1) if kind == "rows_capped" else sums.masked_fill(sums == 0, 1)
+    if isinstance(features, Csr):
+        return features.with_values(features.weights / features.per_entry(sums))
+    return features / sums[:, None]
+
+
+def _standardized(features: Features) -> Features:
+    """Each column to mean 0 and variance 1 over all nodes. A constant column becomes 0."""
+    rows, width = features.shape
+    if isinstance(features, Csr) and rows * width > MAX_STANDARDIZED_CELLS:
+        raise InputError(
+            f"dataset.normalize=standardize would make {rows:,} x {width:,} sparse features "
+            "dense. Use dataset.normalize=rows or none."
+        )
+    matrix = dense(features)
+    deviation, mean = torch.std_mean(matrix, dim=0, correction=0)
+    return (matrix - mean).div_(deviation.masked_fill(deviation == 0, 1))

@@ -1,0 +1,150 @@
+"""A checked `dataset` section, and the identity of the data that it asks for."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from annotated_types import Interval
+
+from propagation.bounds import Count
+from propagation.errors import InputError
+from runner.cache import DiskCache, digest, file_digest
+from runner.data.raw import RawGraph
+from runner.data.source import Source
+from runner.schema import bind, bind_target, refuse_unknown
+
+SPLIT_KINDS = ("auto", "public", "full", "random", "per_class", "uniform")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keys that all data sets share."""
+
+    split: str = "auto"
+    split_seed: Annotated[int, Interval(ge=0, lt=2**32)] = 0
+    train_per_class: Count = 20
+    valid_per_class: Count = 30
+    normalize: Literal["none", "rows", "rows_capped", "standardize"] = "none"
+    reorder: Literal["auto", True, False] = "auto"
+
+    def __post_init__(self) -> None:
+        if self.split not in SPLIT_KINDS and not self.split.lower().endswith(".npz"):
+            raise InputError(
+                f"dataset.split={self.split} is not allowed. "
+                f"It should be {', '.join(SPLIT_KINDS)} or the path of an .npz file."
+            )
+
+    @property
+    def split_file(self) -> Path | None:
+        return None if self.split in SPLIT_KINDS else Path(self.split).expanduser().absolute()
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    reader: partial[RawGraph]
+    options: Options
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        shared = {field.name for field in fields(Options)}
+        identity = {key: settings[key] for key in ("_target_", "name") if key in settings}
+        own = {key: value for key, value in settings.items() if key not in shared}
+        try:
+            reader = bind_target("dataset", own)
+        except InputError as error:
+            # The hint for a misspelt key should know the shared keys too.
+            if (known := _keys_of(identity)) is not None:
+                refuse_unknown("dataset.", own.keys() - identity.keys(), shared | known)
+            raise error
+        options = bind("dataset", Options, {k: v for k, v in settings.items() if k in shared})()
+        paths = {k: v for k, v in reader.keywords.items() if isinstance(v, Path)}
+        reader = partial(reader, **{k: v.expanduser().absolute() for k, v in paths.items()})
+        return cls(str(settings.get("name", reader.func.__name__)), reader, options)
+
+    @property
+    def source(self) -> Source | None:
+        declared = getattr(self.reader.func, "source", None)
+        return declared(**self.reader.keywords) if callable(declared) else declared
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """The settings that name a file or folder."""
+        values = {**self.reader.keywords, "split": self.options.split_file}
+        return {key: value for key, value in values.items() if isinstance(value, Path)}
+
+    def folder(self, data_root: Path) -> Path:
+        """What the reader is called with."""
+        return self.source.folder(data_root) if self.source else Path(data_root)
+
+    def missing(self, data_root: Path) -> list[Path]:
+        folder = self.folder(data_root)
+        published = [folder / name for name in self.source.absent(folder)] if self.source else []
+        return published + [path for path in self.paths.values() if not path.exists()]
+
+    def parse_key(self, data_root: Path, cache_root: Path) -> dict[str, Any]:
+        """All that decides what the reader returns. Downloads what is absent."""
+        for key, path in self.paths.items():
+            if not path.exists():
+                raise InputError(f"dataset.{key}: {path} does not exist. Correct the path.")
+        folder, source, function = self.folder(data_root), self.source, self.reader.func
+        if source and source.absent(folder):
+            from runner.data.download import download
+
+            download(source, folder)
+        hashed = partial(_content_hash, cache=DiskCache(cache_root))
+        settings = _changed(function, self.reader.keywords)
+        settings |= {k: hashed(v) for k, v in settings.items() if isinstance(v, Path)}
+        files = [folder / name for name in source.files] if source else []
+        files += [path for key, path in sorted(self.paths.items()) if key != "split"]
+        if not function.__module__.startswith("runner.data."):
+            # An edit to a user's reader may change the data as much as an edit to a file.
+            files += [path for path in [Path(inspect.getfile(function))] if path.is_file()]
+        target = f"{function.__module__}.{function.__qualname__}"
+        return {
+            **settings,
+            "_target_": target,
+            "content": digest([*map(hashed, files)] or settings),
+        }
+
+    def fingerprint(self, data_root: Path, cache_root: Path) -> dict[str, Any]:
+        key = self.parse_key(data_root, cache_root)
+        split_file = self.options.split_file
+        split = file_digest(split_file) if split_file else self.options.split
+        return {"name": self.name, **key, **_changed(Options, asdict(self.options)), "split": split}
+
+
+def _keys_of(identity: Mapping[str, Any]) -> set[str] | None:
+    import pkgutil
+
+    try:
+        parameters = inspect.signature(pkgutil.resolve_name(identity["_target_"])).parameters
+    except (KeyError, ImportError, AttributeError, ValueError):
+        return None
+    return {name for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
+
+
+def _changed(target: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the defaults, so that a key added later leaves the ids of old runs alone."""
+    parameters = inspect.signature(target).parameters
+    return {key: value for key, value in settings.items() if value != parameters[key].default}
+
+
+def _content_hash(path: Path, cache: DiskCache) -> str:
+    """A file is read again only after its size or times have changed."""
+    if path.is_dir():
+        return digest({child.name: _content_hash(child, cache) for child in path.iterdir()})
+    try:
+        status = path.stat()
+        key = {
+            "file": [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        }
+        return str(
+            cache("file_hash", key, lambda: {"hash": np.array([file_digest(path)])})["hash"][0]
+        )
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}).") from error

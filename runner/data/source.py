@@ -1,0 +1,48 @@
+"""Where a published data set's files lie, and where they come from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+Reader = TypeVar("Reader", bound=Callable)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The files of one data set.
+
+    folders: the places under `data_root` to look in. A download goes to the first.
+    files: each file's path in the folder, and the address of that file or of the zip holding it.
+    nodes: the published number of nodes to classify.
+    evaluator: the data set's name for OGB's Evaluator.
+    sha256: the hashes of those files for which one is known.
+    """
+
+    folders: tuple[str, ...]
+    files: Mapping[str, str]
+    nodes: int
+    zipped: bool = False
+    evaluator: str | None = None
+    sha256: Mapping[str, str] = field(default_factory=dict)
+
+    def folder(self, data_root: Path) -> Path:
+        places = [Path(data_root, name) for name in self.folders]
+        return next((place for place in places if not self.absent(place)), places[0])
+
+    def absent(self, folder: Path) -> list[str]:
+        return [name for name in self.files if not (folder / name).is_file()]
+
+
+def reads(source: Source | Callable[..., Source]) -> Callable[[Reader], Reader]:
+    """Declare a reader's files. A function is called with the reader's settings."""
+
+    def declare(reader: Reader) -> Reader:
+        reader.source = source  # type: ignore[attr-defined]
+        return reader
+
+    return declare
+
+
+def drive(file_id: str) -> str:
+    return f"https://drive.usercontent.google.com/download?id={file_id}&confirm=t"

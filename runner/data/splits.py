@@ -1,0 +1,106 @@
+"""Training, validation and test nodes, in the numbering of the raw files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from propagation.errors import InputError
+from runner.data.formats import read_npz
+from runner.data.request import Options
+
+PARTS = ("train", "valid", "test")
+Split = Sequence[np.ndarray]
+
+
+def choose(
+    options: Options, labels: np.ndarray, class_names: list[str], published: Sequence[Split]
+) -> Split:
+    """Three sets of labelled nodes, disjoint and not empty."""
+    kind = options.split
+    if kind == "auto":
+        kind = "public" if published else "random"
+    labelled = np.flatnonzero(labels >= 0)
+    # GRAND+ draws with the legacy generator, whose stream NumPy never changes.
+    rng = np.random.RandomState(options.split_seed)
+    sizes = options.train_per_class, options.valid_per_class
+    split: Split
+    if options.split_file:
+        split = _from_file(options.split_file, len(labels))
+    elif kind == "random":
+        split = np.split(rng.permutation(labelled), [len(labelled) * k // 5 for k in (3, 4)])
+    elif kind == "per_class":
+        pools = {f"class {name}": np.flatnonzero(labels == c) for c, name in enumerate(class_names)}
+        split = _drawn(rng, pools, *sizes)
+    elif kind == "uniform":
+        split = _drawn(rng, {"the graph": labelled}, *(size * len(class_names) for size in sizes))
+    else:
+        train, valid, test = _published(options, published)
+        if kind == "full":
+            train = np.setdiff1d(labelled, np.concatenate([valid, test]))
+        split = train, valid, test
+    _check(split, labels, f"dataset.split={options.split}")
+    return split
+
+
+def node_numbers(part: Any, num_nodes: int, origin: str) -> np.ndarray:
+    """A list of node numbers or a boolean mask, as node numbers in range."""
+    part = np.asarray(part)
+    if part.dtype == bool and part.shape == (num_nodes,):
+        return np.flatnonzero(part)
+    if part.ndim != 1 or (part.size and part.dtype.kind not in "iu"):
+        raise InputError(f"{origin} should be whole node numbers or a mask of {num_nodes} nodes.")
+    if (outside := part[(part < 0) | (part >= num_nodes)]).size:
+        raise InputError(f"{origin} has node {outside[0]}, outside 0 to {num_nodes - 1}.")
+    return part.astype(np.int64)
+
+
+def _from_file(path: Path, num_nodes: int) -> Split:
+    parts = zip(PARTS, read_npz(path, *PARTS), strict=True)
+    return [node_numbers(part, num_nodes, f"{path}: {name}") for name, part in parts]
+
+
+def _published(options: Options, published: Sequence[Split]) -> Split:
+    if not published:
+        raise InputError(
+            f"dataset.split={options.split} needs a split that comes with the data, and this "
+            "data set has none. Use dataset.split=random, per_class or an .npz file."
+        )
+    if len(published) == 1:
+        return published[0]
+    if options.split_seed >= len(published):
+        raise InputError(
+            f"This data set has {len(published)} published splits. "
+            f"Set dataset.split_seed to 0 to {len(published) - 1}, or use dataset.split=random."
+        )
+    return published[options.split_seed]
+
+
+def _drawn(
+    rng: np.random.RandomState, pools: dict[str, np.ndarray], train: int, valid: int
+) -> Split:
+    """GRAND+'s order of draws: training nodes from each pool, then validation nodes from each."""
+    for name, pool in pools.items():
+        if len(pool) < train + valid:
+            raise InputError(
+                f"The split needs {train + valid} labelled nodes from {name}, which has "
+                f"{len(pool)}. Lower dataset.train_per_class and dataset.valid_per_class, "
+                "or use dataset.split=random."
+            )
+    left, split = list(pools.values()), []
+    for size in (train, valid):
+        taken = [rng.choice(pool, size, replace=False) for pool in left]
+        left = [pool[~np.isin(pool, gone)] for pool, gone in zip(left, taken, strict=True)]
+        split.append(np.concatenate(taken))
+    return [*split, np.concatenate(left)]
+
+
+def _check(split: Split, labels: np.ndarray, origin: str) -> None:
+    for name, part in zip(PARTS, split, strict=True):
+        if not len(part):
+            raise InputError(f"{origin} gives no {name} node. Each of the three parts needs one.")
+        if (unlabelled := part[labels[part] < 0]).size:
+            raise InputError(f"{origin}: {name} node {unlabelled[0]} has no label. Leave it out.")
+    if (repeated := np.flatnonzero(np.bincount(np.concatenate(split)) > 1)).size:
+        raise InputError(f"{origin} lists node {repeated[0]} twice. A node belongs to one part.")

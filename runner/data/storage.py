@@ -1,0 +1,160 @@
+"""A reader's record, checked and laid out as the arrays that the cache keeps."""
+
+import json
+from typing import Any
+
+import numpy as np
+import torch
+
+from propagation.errors import InputError
+from propagation.graph import Arrays, Features, undirected
+from propagation.sparse import MAX_ENTRIES, Csr
+from runner.data.features import stored_form
+from runner.data.formats import numbered
+from runner.data.raw import RawGraph
+from runner.data.splits import PARTS, node_numbers
+
+VERSION = 1
+"""Raise it when a reader or the layout changes what is stored."""
+
+REORDER_FROM_NODES = 100_000
+STRUCTURE_WIDTH = 64
+MAX_EDGES = MAX_ENTRIES // 2
+MAX_CLASSES = 10_000
+
+
+def to_arrays(raw: RawGraph, origin: str, reorder: bool | str) -> Arrays:
+    """Edges and features follow the stored order; labels, splits and ids the original one."""
+    if not isinstance(raw, RawGraph):
+        raise InputError(f"{origin}: the reader should return a runner.data.RawGraph.")
+    labels, class_names = _classes(raw, origin)
+    about: dict[str, Any] = {"class_names": class_names, "splits": len(raw.splits)}
+    arrays = {"labels": labels}
+    for number, split in enumerate(raw.splits):
+        for name, part in zip(PARTS, split, strict=True):
+            arrays[f"{name}{number}"] = node_numbers(part, len(labels), f"{origin}: {name}")
+    if raw.ids is not None:
+        if len(raw.ids) != len(labels):
+            raise InputError(f"{origin} has {len(raw.ids):,} ids for {len(labels):,} labels.")
+        arrays["ids"] = _packed([str(name) for name in raw.ids])
+
+    if raw.node_counts is None:
+        offsets = [0, len(labels)]
+        adjacency = undirected(*_edges(raw.edges, len(labels), len(labels), origin), len(labels))
+    elif reorder is True:
+        raise InputError("dataset.reorder=true needs a graph with one node type. Leave it at auto.")
+    else:
+        offsets = [0, *np.cumsum(list(raw.node_counts.values())).tolist()]
+        adjacency, arrays["relations"], count = _typed(raw, offsets, origin)
+        about["types"] = {"names": [*raw.node_counts], "offsets": offsets, "num_relations": count}
+
+    features = None if raw.features is None else stored_form(raw.features, origin)
+    # The caller holds no other reference, so this frees the edge list before the next copies.
+    del raw
+    if len(labels) != offsets[1] or (features is not None and len(features) not in offsets[1:]):
+        raise InputError(
+            f"{origin}: its labels, features and node counts differ in number of rows."
+        )
+
+    rows = np.arange(len(labels))
+    large = "types" not in about and len(labels) >= REORDER_FROM_NODES
+    if reorder is True or (reorder == "auto" and large):
+        from propagation.ordering import locality_order, permuted
+
+        order = locality_order(adjacency).long()
+        adjacency = permuted(adjacency, order)
+        features = None if features is None else features[order]
+        rows[order.numpy()] = np.arange(len(labels))
+    if features is None:
+        features = _from_structure(adjacency, origin)
+    arrays |= {"rows": rows, "about": _packed(about)}
+    return arrays | matrix_arrays("adjacency", adjacency) | matrix_arrays("features", features)
+
+
+def matrix_arrays(name: str, matrix: Features) -> Arrays:
+    if not isinstance(matrix, Csr):
+        return {name: matrix.numpy()}
+    parts = {"indptr": matrix.indptr, "indices": matrix.indices, "values": matrix.values}
+    arrays = {f"{name}_{key}": part.numpy() for key, part in parts.items() if part is not None}
+    return arrays | {f"{name}_width": np.array([matrix.num_cols])}
+
+
+def matrix_from(name: str, arrays: Arrays) -> Any:
+    if name in arrays:
+        return torch.from_numpy(arrays[name])
+    indptr, indices = (torch.from_numpy(arrays[f"{name}_{key}"]) for key in ("indptr", "indices"))
+    values = torch.from_numpy(arrays[key]) if (key := f"{name}_values") in arrays else None
+    return Csr(indptr, indices, values, int(arrays[f"{name}_width"][0]))
+
+
+def unpacked(array: np.ndarray) -> Any:
+    return json.loads(array.tobytes())
+
+
+def _packed(value: Any) -> np.ndarray:
+    # An array of strings would pad every id to the length of the longest.
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def _classes(raw: RawGraph, origin: str) -> tuple[np.ndarray, list[str]]:
+    labels = np.asarray(raw.labels)
+    if labels.ndim != 1 or labels.dtype.kind not in "biu" or labels.min(initial=0) < -1:
+        raise InputError(f"{origin}: labels should be one class number per node, or -1 for none.")
+    largest = int(labels.max(initial=0))
+    count = largest + 1 if raw.class_names is None else len(raw.class_names)
+    if not 2 <= count <= MAX_CLASSES:
+        raise InputError(f"{origin} has {count:,} classes. It needs 2 to {MAX_CLASSES:,}.")
+    if largest >= count:
+        raise InputError(f"{origin} has the label {largest}, but only {count} classes.")
+    names = numbered(count) if raw.class_names is None else [*map(str, raw.class_names)]
+    return labels.astype(np.int64), names
+
+
+def _edges(edges: Any, num_sources: int, num_targets: int, origin: str) -> list[np.ndarray]:
+    if len(edges) != 2 or np.ndim(edges[0]) != 1 or np.shape(edges[0]) != np.shape(edges[1]):
+        raise InputError(f"{origin}: edges should be two equally long lists of node numbers.")
+    if len(edges[0]) > MAX_EDGES:
+        raise InputError(f"{origin} lists {len(edges[0]):,} edges. The limit is {MAX_EDGES:,}.")
+    checked = []
+    for ends, count in zip(map(np.asarray, edges), (num_sources, num_targets), strict=True):
+        if ends.size and (ends.dtype.kind not in "iu" or ends.min() < 0 or ends.max() >= count):
+            raise InputError(
+                f"{origin}: edges should join nodes 0 to {count - 1}, "
+                f"but reach from {ends.min()} to {ends.max()}."
+            )
+        checked.append(ends.astype(np.int32, copy=False))
+    return checked
+
+
+def _typed(raw: RawGraph, offsets: list[int], origin: str) -> tuple[Csr, np.ndarray, int]:
+    """One adjacency over all types. Each direction between two types is a relation."""
+    names, sizes = list(raw.node_counts or ()), np.diff(offsets)
+    relation_of: dict[tuple[int, int], int] = {}
+    blocks = []
+    for pair, edges in raw.edges.items():
+        if len(pair) != 2 or not set(pair) <= set(names):
+            raise InputError(f"{origin}: the edge type {pair} should be two of {names}.")
+        source, target = map(names.index, pair)
+        sources, targets = _edges(edges, sizes[source], sizes[target], origin)
+        blocks.append(np.stack([sources + offsets[source], targets + offsets[target]]))
+        for hearer_and_speaker in ((target, source), (source, target)):
+            relation_of.setdefault(hearer_and_speaker, len(relation_of))
+    if not 0 < len(relation_of) <= 256:
+        raise InputError(f"{origin} has {len(relation_of)} relations. It needs 1 to 256.")
+    table = np.zeros((len(names), len(names)), np.uint8)
+    table[tuple(zip(*relation_of, strict=True))] = list(relation_of.values())
+    sources, targets = np.concatenate(blocks, axis=1)
+    adjacency = undirected(sources, targets, offsets[-1])
+    type_of = np.repeat(np.arange(len(names), dtype=np.int16), sizes)
+    hearers = np.repeat(type_of, adjacency.degrees.numpy())
+    return adjacency, table[hearers, type_of[adjacency.indices.numpy()]], len(relation_of)
+
+
+def _from_structure(adjacency: Csr, origin: str) -> Features:
+    from propagation.spectral import spectral_embedding
+
+    if adjacency.nnz == 0:
+        raise InputError(f"{origin} has neither features nor edges, so there is nothing to learn.")
+    width = max(1, min(STRUCTURE_WIDTH, len(adjacency) // 4))
+    # Unit eigenvectors shrink as the graph grows; a network wants inputs of order one.
+    return spectral_embedding(adjacency, width).float() * len(adjacency) ** 0.5

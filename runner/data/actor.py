@@ -17,7 +17,7 @@ FILES = {name: f"{URL}/new_data/film/{name}" for name in (NODES, EDGES)} | {
 }
 
 
-@reads(Source(("Actor/raw",), FILES, 7600))
+@reads(Source(("Actor/raw",), FILES, 7600, lines={NODES: 7601, EDGES: 33_392}))
 def actor(folder: Path) -> RawGraph:
     with reading(folder / NODES):
         lines = [line.split("\t") for line in (folder / NODES).read_text().splitlines()[1:]]

@@ -13,7 +13,7 @@ import numpy as np
 
 from propagation.errors import InputError
 
-_DAMAGE = (
+DAMAGE = (
     *(OSError, EOFError, BadZipFile, zlib.error, pickle.UnpicklingError),
     *(ValueError, LookupError, TypeError, AttributeError, OverflowError),
 )
@@ -38,7 +38,7 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except _DAMAGE as error:
+    except DAMAGE as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(
             f"{path} is damaged or in another format ({reason}). Replace it with a good copy."

@@ -1,5 +1,6 @@
 """Cora, Citeseer and Pubmed (Yang, Cohen and Salakhutdinov, 2016)."""
 
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,13 @@ from runner.data.source import Source, reads
 URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
 PICKLES = ("allx", "tx", "y", "ally", "ty", "graph")
 VALID_NODES = 500
+SHA256 = dict(csv.reader(Path(__file__).with_name("planetoid_sha256.csv").read_text().split()))
 
 
 def _source(name: str, nodes: int) -> Source:
     files = [f"ind.{name.lower()}.{part}" for part in (*PICKLES, "test.index")]
     folders = (f"{name}/raw", f"Planetoid/{name}/raw", f"{name.lower()}/raw")
-    return Source(folders, {file: f"{URL}/{file}" for file in files}, nodes)
+    return Source(folders, {file: f"{URL}/{file}" for file in files}, nodes, sha256=SHA256)
 
 
 @reads(_source("Cora", 2708))

@@ -17,6 +17,7 @@ class Source:
     nodes: the published number of nodes to classify.
     evaluator: the data set's name for OGB's Evaluator.
     sha256: the hashes of those files for which one is known.
+    lines: the line counts of text files, whose format would not show that a part is missing.
     """
 
     folders: tuple[str, ...]
@@ -25,6 +26,7 @@ class Source:
     zipped: bool = False
     evaluator: str | None = None
     sha256: Mapping[str, str] = field(default_factory=dict)
+    lines: Mapping[str, int] = field(default_factory=dict)
 
     def folder(self, data_root: Path) -> Path:
         places = [Path(data_root, name) for name in self.folders]

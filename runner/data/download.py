@@ -4,7 +4,6 @@ import hashlib
 import os
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
 import requests
@@ -40,7 +39,9 @@ def download(source: Source, folder: Path) -> None:
 
 def _install(url: str, source: Source, folder: Path) -> None:
     names = [name for name in source.absent(folder) if source.files[name] == url]
-    with TemporaryDirectory(prefix=".download-", dir=folder) as scratch:
+    # One fixed name, so that the next attempt clears what a killed one left.
+    scratch = folder / ".download"
+    try:
         drafts = {name: Path(scratch, name) for name in names}
         for draft in drafts.values():
             draft.parent.mkdir(parents=True, exist_ok=True)
@@ -53,6 +54,8 @@ def _install(url: str, source: Source, folder: Path) -> None:
         for name, draft in drafts.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             draft.rename(folder / name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _fetch(url: str, path: Path) -> None:

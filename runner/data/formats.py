@@ -1,5 +1,6 @@
 """File formats that several readers share. None of them can run code from a file."""
 
+import csv
 import json
 import pickle
 import zlib
@@ -15,7 +16,7 @@ from propagation.errors import InputError
 
 DAMAGE = (
     *(OSError, EOFError, BadZipFile, zlib.error, pickle.UnpicklingError),
-    *(ValueError, LookupError, TypeError, AttributeError, OverflowError),
+    *(ValueError, LookupError, TypeError, AttributeError, OverflowError, csv.Error),
 )
 _PICKLED = {
     "__builtin__": {"list", "object"},

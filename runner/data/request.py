@@ -1,6 +1,7 @@
 """A checked `dataset` section, and the identity of the data that it asks for."""
 
 import inspect
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import partial
@@ -52,15 +53,10 @@ class Request:
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
         shared = {field.name for field in fields(Options)}
-        identity = {key: settings[key] for key in ("_target_", "name") if key in settings}
-        own = {key: value for key, value in settings.items() if key not in shared}
-        try:
-            reader = bind_target("dataset", own)
-        except InputError as error:
-            # The hint for a misspelt key should know the shared keys too.
-            if (known := _keys_of(identity)) is not None:
-                refuse_unknown("dataset.", own.keys() - identity.keys(), shared | known)
-            raise error
+        if (own := _reader_keys(settings)) is not None:
+            # Checked here, so that the hint for a misspelt key knows both kinds of key.
+            refuse_unknown("dataset.", settings.keys() - {"_target_", "name"}, shared | own)
+        reader = bind_target("dataset", {k: v for k, v in settings.items() if k not in shared})
         options = bind("dataset", Options, {k: v for k, v in settings.items() if k in shared})()
         paths = {k: v for k, v in reader.keywords.items() if isinstance(v, Path)}
         reader = partial(reader, **{k: v.expanduser().absolute() for k, v in paths.items()})
@@ -118,13 +114,11 @@ class Request:
         return {"name": self.name, **key, **_changed(Options, asdict(self.options)), "split": split}
 
 
-def _keys_of(identity: Mapping[str, Any]) -> set[str] | None:
-    import pkgutil
-
+def _reader_keys(settings: Mapping[str, Any]) -> set[str] | None:
     try:
-        parameters = inspect.signature(pkgutil.resolve_name(identity["_target_"])).parameters
+        parameters = inspect.signature(pkgutil.resolve_name(settings["_target_"])).parameters
     except (KeyError, ImportError, AttributeError, ValueError):
-        return None
+        return None  # bind_target reports it.
     return {name for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
 
 

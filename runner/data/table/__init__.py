@@ -1,7 +1,9 @@
 """The user's own graph, from a table of nodes and a table of edges."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from annotated_types import Interval
 
 from runner.data.raw import RawGraph
 
@@ -19,6 +21,8 @@ def table(
     split_column: Column | None = None,
     features: Path | None = None,
     ignore_columns: tuple[Column, ...] = (),
+    similar_labels: bool = False,
+    first_edge_row: Annotated[int, Interval(ge=1, le=50)] | None = None,
     decimal: Literal["auto", "point", "comma"] = "auto",
     encoding: str = "utf-8",
 ) -> RawGraph:
@@ -33,11 +37,12 @@ def table(
     sheet, place = read_nodes(nodes, named, encoding)
     ignored = [sheet.find(str(name), "ignore_columns") for name in ignore_columns]
     ids = ids_in(sheet, place["id_column"])
-    labels, class_names = classes_in(sheet, place["label_column"])
+    labels, class_names = classes_in(sheet, place["label_column"], similar_labels)
     splits = [split_in(sheet, place["split_column"], labels)] if "split_column" in place else []
     names = ids.to_pylist()
     if features is None:
         matrix = numeric_columns(sheet, {*place.values(), *ignored}, decimal)
     else:
         matrix = read_features(features, names)
-    return RawGraph(read_edges(edges, ids, encoding), labels, matrix, class_names, splits, names)
+    ends = read_edges(edges, ids, encoding, first_edge_row)
+    return RawGraph(ends, labels, matrix, class_names, splits, names)

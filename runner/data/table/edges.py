@@ -17,24 +17,26 @@ log = logging.getLogger(__name__)
 SAMPLED_IDS = 1000
 
 
-def read_edges(path: Path, ids: Any, encoding: str) -> list[np.ndarray]:
+def read_edges(path: Path, ids: Any, encoding: str, first_row: int | None) -> list[np.ndarray]:
     """The two ends of each edge, as places in `ids`."""
     if is_parquet(path):
         sheet, first = read_parquet(path), 0
     else:
-        sheet, first = _below_titles(path, ids, encoding)
+        sheet, first = _below_titles(path, ids, encoding, first_row)
     if len(sheet.columns) < first + 2:
         raise InputError(f"{path} needs two columns of node ids.")
     ends = []
     for column in (first, first + 1):
-        found = pc.index_in(sheet.text(column), ids)
+        cells = sheet.text(column)
+        sheet.refuse(pc.equal(cells, ""), column, "an end of the edge is empty. Fill it in.")
+        found = pc.index_in(cells, ids)
         problem = "the id {} is not in the table of nodes. Add the node or remove the edge."
         sheet.refuse(found.is_null(), column, problem)
         ends.append(np.asarray(found))
     return ends
 
 
-def _below_titles(path: Path, ids: Any, encoding: str) -> tuple[Sheet, int]:
+def _below_titles(path: Path, ids: Any, encoding: str, first_row: int | None) -> tuple[Sheet, int]:
     """The rows from the first edge on, and the column of its first end."""
     options = heads(path, encoding)
     cells = pa.array({c for rows in options.values() for row in rows for c in row}, pa.string())
@@ -46,16 +48,18 @@ def _below_titles(path: Path, ids: Any, encoding: str) -> tuple[Sheet, int]:
 
     separator = max(options, key=fit)
     rows = options[separator]
-    start = _first_edge(rows, known, {_shape(name) for name in ids[:SAMPLED_IDS].to_pylist()})
-    if start is None:
+    shapes = {_shape(name) for name in ids[:SAMPLED_IDS].to_pylist()}
+    start = first_row - 1 if first_row else _first_edge(rows, known, shapes)
+    if start is None or not any(map(any, rows[start:])):
         raise InputError(f"{path} has no edges: no row at its top has two columns of node ids.")
     header = next((row for row in reversed(rows[:start]) if any(row)), [])
     if header:
         log.info("%s: the edges start in row %d, below %r", path, start + 1, separator.join(header))
     # A first column without a name holds row numbers, as pandas and R write them.
-    labelled = header if len(_pair(header)) == 2 else min(filter(any, rows[start:]), key=_indent)
+    numbered = header[:1] in ([""], ["Unnamed: 0"]) and len(_pair(header[1:])) == 2
+    first = max(int(numbered), min(_indent(row) for row in rows[start:] if any(row)))
     names = [""] * max(map(len, rows[start:]))
-    return read_text(path, encoding, separator, names, skip=start), _indent(labelled)
+    return read_text(path, encoding, separator, names, skip=start), first
 
 
 def _first_edge(rows: Rows, known: set[str], shapes: set[str]) -> int | None:
@@ -63,13 +67,11 @@ def _first_edge(rows: Rows, known: set[str], shapes: set[str]) -> int | None:
     header_width = None
     for number, row in enumerate(rows):
         pair = _pair(row)
-        if len(pair) < 2 or (pair[0].startswith(("#", "%")) and pair[0] not in known):
-            header_width = None
-            if pair and pair[0] in known and not pair[0].startswith(("#", "%")):
-                return number
-        elif known.intersection(pair) or shapes.issuperset(map(_shape, pair)):
+        if pair and pair[0] in known:
             return number
-        elif header_width == len(row):
+        if len(pair) < 2 or pair[0].startswith(("#", "%")):
+            header_width = None
+        elif pair[1] in known or shapes.issuperset(map(_shape, pair)) or header_width == len(row):
             return number
         else:
             header_width = len(row)

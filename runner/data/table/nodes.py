@@ -1,7 +1,7 @@
 """The table of nodes: its header, and the columns of ids, labels and the split."""
 
-import logging
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,7 @@ from pyarrow import compute as pc
 from propagation.errors import InputError
 from runner.data.table.sheet import Sheet, folded, heads, is_parquet, read_parquet, read_text
 
-log = logging.getLogger(__name__)
-
+SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 PART_NAMES = (("train", "training"), ("valid", "val", "validation"), ("test", "testing"))
 
 
@@ -32,6 +31,9 @@ def read_nodes(path: Path, named: Mapping[str, str], encoding: str) -> tuple[She
         pc.equal(labels, sheet.names[place["label_column"]]),
     )
     sheet.refuse(again, place["id_column"], "the header appears again. Remove this row.")
+    if ids[-1].as_py().casefold() in SUMMARIES and not labels[-1].as_py():
+        problem = "{} looks like a summary. Remove the row, or move it up if it is a node."
+        sheet.refuse(sheet.rows == sheet.rows[-1], place["id_column"], problem)
     return sheet, place
 
 
@@ -45,15 +47,25 @@ def ids_in(sheet: Sheet, column: int) -> Any:
     return ids
 
 
-def classes_in(sheet: Sheet, column: int) -> tuple[np.ndarray, list[str]]:
+def classes_in(sheet: Sheet, column: int, allow_similar: bool) -> tuple[np.ndarray, list[str]]:
     """Classes are in sorted order, so that the order of the rows does not matter."""
     cells = sheet.text(column)
-    names = sorted(set(cells.unique().to_pylist()) - {""}, key=_natural)
+    written = [text for text in cells.unique().to_pylist() if text]
+    composed = [unicodedata.normalize("NFC", text) for text in written]
     spellings: dict[str, str] = {}
-    for name in names:
-        if (other := spellings.setdefault(folded(name), name)) != name and name[0] != "-":
-            log.warning("%s: the labels %r and %r count as two classes", sheet.path, other, name)
-    return np.asarray(pc.index_in(cells, pa.array(names, pa.string())).fill_null(-1)), names
+    for text, name in zip(written, composed, strict=True):
+        other = spellings.setdefault(
+            unicodedata.normalize("NFKC", name).casefold().strip("."), name
+        )
+        if other != name and not allow_similar:
+            problem = (
+                f"the label {{}} is also written {other!r}. Use one spelling, "
+                "or keep both as classes with dataset.similar_labels=true."
+            )
+            sheet.refuse(pc.equal(cells, text), column, problem)
+    number = {name: i for i, name in enumerate(sorted(set(composed), key=_natural))}
+    places = pc.index_in(cells, pa.array(written, pa.string())).fill_null(-1)
+    return np.array([*map(number.get, composed), -1])[np.asarray(places)], list(number)
 
 
 def split_in(sheet: Sheet, column: int, labels: np.ndarray) -> list[np.ndarray]:
@@ -70,19 +82,23 @@ def split_in(sheet: Sheet, column: int, labels: np.ndarray) -> list[np.ndarray]:
 def _below_header(path: Path, named: Mapping[str, str], encoding: str) -> Sheet:
     """The header is the first row that holds the most of the named columns."""
     wanted = {folded(name) for name in named.values()}
-    candidates = [
-        (len(wanted & set(map(folded, cells))), len(cells) > 1, -number, separator != " ")
-        + (len(cells), separator, cells)
-        for separator, rows in heads(path, encoding).items()
-        for number, cells in enumerate(rows)
-    ]
-    if not candidates:
+    options = heads(path, encoding)
+
+    def fit(place: tuple[str, int]) -> tuple[int, ...]:
+        separator, number = place
+        cells = options[separator][number]
+        found = len(wanted.intersection(map(folded, cells)))
+        return found, len(cells) > 1, separator != " ", -number, len(cells)
+
+    places = [(separator, i) for separator, rows in options.items() for i in range(len(rows))]
+    if not places:
         raise InputError(f"{path} does not start like a table. Save it as CSV.")
-    _, _, above, _, _, separator, names = max(candidates)
+    separator, number = max(places, key=fit)
+    names = options[separator][number]
     header = Sheet(path, names, [], np.empty(0))
     for key, name in named.items():
         header.find(name, key)
-    return read_text(path, encoding, separator, names, skip=1 - above)
+    return read_text(path, encoding, separator, names, skip=number + 1)
 
 
 def _natural(name: str) -> tuple[int, int, str]:

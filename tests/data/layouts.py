@@ -1,0 +1,103 @@
+"""Writes small graphs in the raw layout of every published data set."""
+
+import json
+import pickle
+import runpy
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+NODES, WIDTH, CLASSES = 660, 12, 3
+rng = np.random.default_rng(0)
+LABELS = rng.integers(CLASSES, size=NODES)
+ONE_HOT = np.eye(CLASSES, dtype=np.int32)[LABELS]
+DENSE = rng.standard_normal((NODES, WIDTH)).astype(np.float32)
+WORDS = sp.csr_matrix(rng.poisson(0.03, (NODES, 300)).astype(np.float32))
+# Directed, with self loops.
+ADJACENCY = sp.csr_matrix((rng.random((NODES, NODES)) < 0.01).astype(np.float32))
+ROLES = rng.integers(1, 4, NODES)
+SPLIT = [np.flatnonzero(role == ROLES) for role in (1, 2, 3)]
+
+
+def write_all(root):
+    def folder(name):
+        (root / name / "raw").mkdir(parents=True)
+        return root / name / "raw"
+
+    for name in ("Cora", "CiteSeer", "PubMed"):
+        planetoid(folder(name), name.lower())
+    shchur = {**csr_keys("adj_", ADJACENCY), **csr_keys("attr_", WORDS), "labels": LABELS}
+    np.savez(folder("CS") / "ms_academic_cs.npz", **shchur)
+    np.savez(folder("Computers") / "amazon_electronics_computers.npz", **shchur)
+    actor(folder("Actor"))
+    imdb(folder("IMDB"))
+    graphsaint(folder("Flickr"))
+    graphsaint(folder("Reddit2"))
+    reddit = folder("Reddit")
+    np.savez(reddit / "reddit_data.npz", feature=DENSE, label=LABELS, node_types=ROLES)
+    sp.save_npz(reddit / "reddit_graph.npz", ADJACENCY.tocoo())
+
+    aminer = folder("AMiner-CS")
+    for name, value in {"adj.sp": ADJACENCY, "features": DENSE, "labels": ONE_HOT}.items():
+        (aminer / f"aminer.{name}.pkl").write_bytes(pickle.dumps(value))
+    for place, prefix in ((folder("Reddit-GRAND"), "reddit"), (folder("Amazon2M"), "Amazon2M")):
+        sp.save_npz(place / f"{prefix}_adj.npz", ADJACENCY)
+        np.save(place / f"{prefix}_feat.npy", DENSE.astype(np.float64))
+        np.save(place / f"{prefix}_labels.npy", ONE_HOT)
+    scholar = {**csr_keys("adj_matrix.", ADJACENCY), **csr_keys("attr_matrix.", WORDS)}
+    pickled = np.array({"never": "read"})
+    np.savez(folder("MAG-Scholar-C") / "mag_scholar_c.npz", **scholar, labels=LABELS, meta=pickled)
+
+    script = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts" / "write_ogb.py"))
+    script["write_products"](root / "ogbn_products", 0.002, 0)
+    script["write_mag"](root / "ogbn_mag", 0.02, 0)
+
+
+def csr_keys(prefix, matrix):
+    return {prefix + key: getattr(matrix, key) for key in ("data", "indices", "indptr", "shape")}
+
+
+def planetoid(folder, name):
+    known = NODES - 100
+    test = np.random.default_rng(1).permutation(np.arange(known, NODES))
+    if name == "citeseer":
+        test = test[~np.isin(test, [known + 3, known + 40])]
+    graph = defaultdict(list, {i: 2 * ADJACENCY[i].indices.tolist() for i in range(NODES)})
+    parts = {"x": WORDS[:30], "allx": WORDS[:known], "tx": WORDS[test], "graph": graph}
+    parts |= {"y": ONE_HOT[:30], "ally": ONE_HOT[:known], "ty": ONE_HOT[test]}
+    for part, value in parts.items():
+        (folder / f"ind.{name}.{part}").write_bytes(pickle.dumps(value, protocol=2))
+    np.savetxt(folder / f"ind.{name}.test.index", test, "%d")
+
+
+def actor(folder):
+    rows = [f"{i}\t{i % 7},{i % 50},{i % 7}\t{LABELS[i]}\n" for i in reversed(range(NODES))]
+    (folder / "out1_node_feature_label.txt").write_text("node_id\tfeature\tlabel\n" + "".join(rows))
+    edges = "".join(f"{i}\t{j}\n" for i, j in zip(*ADJACENCY.nonzero(), strict=True))
+    (folder / "out1_graph_edges.txt").write_text("node_id\tnode_id\n" + edges)
+    for number in range(10):
+        train, val, test = ((np.roll(ROLES, number) == role).astype(np.uint8) for role in (1, 2, 3))
+        path = folder / f"film_split_0.6_0.2_{number}.npz"
+        np.savez(path, train_mask=train, val_mask=val, test_mask=test)
+
+
+def imdb(folder):
+    movies = 300
+    block = ADJACENCY[:movies, movies:]
+    sp.save_npz(folder / "adjM.npz", sp.bmat([[None, block], [block.T, None]], "csr"))
+    for number, rows in enumerate((slice(movies), slice(movies, 400), slice(400, None))):
+        sp.save_npz(folder / f"features_{number}.npz", WORDS[rows])
+    np.save(folder / "labels.npy", LABELS[:movies])
+    train, val, test = (part[part < movies] for part in SPLIT)
+    np.savez(folder / "train_val_test_idx.npz", train_idx=train, val_idx=val, test_idx=test)
+
+
+def graphsaint(folder):
+    sp.save_npz(folder / "adj_full.npz", ADJACENCY)
+    np.save(folder / "feats.npy", DENSE.astype(np.float64))
+    classes = {str(node): int(LABELS[node]) for node in reversed(range(NODES))}
+    (folder / "class_map.json").write_text(json.dumps(classes))
+    roles = {name: part.tolist() for name, part in zip(("tr", "va", "te"), SPLIT, strict=True)}
+    (folder / "role.json").write_text(json.dumps(roles))

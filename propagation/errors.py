@@ -1,5 +1,9 @@
-"""The one exception that means the input is at fault. Importing it does not load torch."""
+"""The exceptions that mean the input is at fault. Importing them does not load torch."""
 
 
 class InputError(ValueError):
     """Bad data or settings. The message names the file or key, and the remedy."""
+
+
+class TooLarge(InputError):
+    """A job that would run out of memory."""

@@ -128,7 +128,8 @@ def _push(
 @serial
 def _replace_smallest(heap: np.ndarray, nodes: np.ndarray, value: float, node: int) -> None:
     slot = 0
-    while (child := 2 * slot + 1) < len(heap):
+    while 2 * slot + 1 < len(heap):
+        child = 2 * slot + 1
         if child + 1 < len(heap) and heap[child + 1] < heap[child]:
             child += 1
         if heap[child] >= value:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from propagation.errors import InputError
+from propagation.memory import host_limit, require
 from propagation.sparse import Csr
 
 Features = Tensor | Csr
@@ -73,12 +74,21 @@ class Graph:
     def device(self) -> torch.device:
         return self.train.device
 
+    @property
+    def nbytes(self) -> int:
+        return self.features.nbytes + self.adjacency.nbytes
+
     @cached_property
     def train_slot(self) -> Tensor:
         """[nodes]: each node's place in `train`, or -1."""
         slots = torch.full((self.num_nodes,), -1, device=self.device)
         slots[self.train] = torch.arange(len(self.train), device=self.device)
         return slots
+
+    def require_memory(self, floats: float, purpose: str, remedy: str) -> None:
+        """Raise `TooLarge` unless the graph and this many float32 values fit on its device."""
+        limit = host_limit() if self.train.is_cpu else torch.cuda.mem_get_info(self.device)[1]
+        require(self.nbytes + 4 * floats, limit, purpose, remedy)
 
     def labels_of(self, nodes: Tensor) -> Tensor:
         """The classes of training nodes."""

@@ -1,11 +1,30 @@
 """Weighted sums of feature rows, whether the features are dense or sparse."""
 
+from typing import TypeVar, cast
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from propagation.graph import Features
 from propagation.jit import compiled, serial
 from propagation.sparse import Csr, offsets_of
+
+Rows = TypeVar("Rows", bound=Features)
+
+
+def row_sums(matrix: Features) -> Tensor:
+    if not isinstance(matrix, Csr):
+        return matrix.sum(1)
+    return torch.segment_reduce(matrix.weights, "sum", offsets=matrix.indptr, unsafe=True)
+
+
+def scale_rows(matrix: Rows, factors: Tensor | float) -> Rows:
+    """The matrix with row i multiplied by `factors[i]`, or every row by one number."""
+    if isinstance(matrix, Csr):
+        each = matrix.per_entry(factors) if isinstance(factors, Tensor) else factors
+        return cast(Rows, matrix.with_values(matrix.weights * each))
+    return cast(Rows, matrix * (factors[:, None] if isinstance(factors, Tensor) else factors))
 
 
 def mix_rows(weights: Csr, features: Features) -> Features:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,16 @@ class Csr:
             torch.from_numpy(matrix.indices.astype(np.int32, copy=False)),
             torch.from_numpy(matrix.data.astype(np.float32, copy=False)) if values else None,
             matrix.shape[1],
+        )
+
+    @classmethod
+    def stack(cls, matrices: Sequence[Csr]) -> Csr:
+        """The rows of all the matrices, one below the other."""
+        return cls(
+            offsets_of(torch.cat([matrix.degrees for matrix in matrices])),
+            torch.cat([matrix.indices for matrix in matrices]),
+            torch.cat([matrix.weights for matrix in matrices]),
+            max(matrix.num_cols for matrix in matrices),
         )
 
     def to_scipy(self) -> scipy.sparse.csr_array:

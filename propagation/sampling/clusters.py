@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from propagation.jit import serial
-from propagation.random import below_one
+from propagation.random import below_one, key_of
+from propagation.sampling.epochs import Shuffled
 from propagation.sparse import Csr, offsets_of
 
 SWAPS_PER_PART = 40
@@ -31,19 +32,26 @@ def members_of(assignment: Tensor, parts: int) -> Csr:
     return Csr(indptr, assignment.argsort(stable=True).int(), None, len(assignment))
 
 
-def balance(order: Tensor, class_counts: Tensor, batch_size: int, key: int) -> Tensor:
-    """Rearrange an epoch's parts so that each batch's class mix nears the global one.
+class Balanced(Shuffled):
+    """Shuffled parts, rearranged so that each batch's class mix nears the global one.
 
     Random pairs of parts trade places when that lowers the sum, over batches and classes, of
-    (p_c - global p_c)². `class_counts` is [parts, classes]. The result stays a random
-    permutation, and the time is linear in parts × classes.
+    (p_c − global p_c)². `class_counts` is [parts, classes]. An epoch's order stays a random
+    permutation, and takes time linear in parts × classes.
     """
-    counts = class_counts.double().cpu()
-    sizes = counts.sum(1)
-    excess = counts - sizes[:, None] * (counts.sum(0) / sizes.sum())
-    order = order.cpu().clone()
-    _swap(order.numpy(), excess.numpy(), sizes.numpy(), batch_size, key)
-    return order
+
+    def __init__(self, class_counts: Tensor, batch_size: int, seed: int) -> None:
+        parts = torch.arange(len(class_counts), device=class_counts.device)
+        super().__init__(parts, batch_size, seed)
+        counts = class_counts.double().cpu().numpy()
+        self.sizes = counts.sum(1)
+        self.excess = counts - self.sizes[:, None] * (counts.sum(0) / self.sizes.sum())
+
+    def order(self, epoch: int) -> Tensor:
+        order = super().order(epoch).cpu()
+        key = key_of(self.seed, "balance", epoch)
+        _swap(order.numpy(), self.excess, self.sizes, self.batch_size, key)
+        return order.to(self.items.device)
 
 
 @serial

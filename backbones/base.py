@@ -1,0 +1,61 @@
+"""What the loop asks of a backbone."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+
+from propagation.component import Component
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """One step's work. `forward` reads nothing else of the graph, so a batch can change device.
+
+    `nodes` are the training nodes with a loss, possibly none. The loss is their mean, or their
+    sum under `weights`. `inputs` holds tensors, `Csr`, and lists, tuples or dataclasses of them.
+    """
+
+    nodes: Tensor
+    inputs: Any
+    weights: Tensor | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """`logits` is [views, batch nodes, classes]. The scalar `penalties` join the loss."""
+
+    logits: Tensor
+    penalties: dict[str, Tensor] = field(default_factory=dict)
+
+
+class Backbone(Component):
+    """A network and its batches. `build` may narrow `self.graph`; the regularizer sees that."""
+
+    @property
+    def batches_per_epoch(self) -> int:
+        return 1
+
+    def batch(self, epoch: int, index: int) -> Batch:
+        """A pure function of its arguments and the seed."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch, step: int) -> Output:
+        raise NotImplementedError
+
+    def infer(self) -> Tensor:
+        """[target nodes, classes]: exact logits."""
+        raise NotImplementedError
+
+    def predict(self, nodes: Tensor) -> Tensor:
+        """[nodes, classes]: logits for the evaluations during training."""
+        return self.infer()[nodes]
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The optimiser's groups. One without `weight_decay` gets `train.weight_decay`."""
+        return [{"params": list(self.parameters())}]
+
+
+def scaled(wanted: float, least: int, most: int) -> int:
+    """A size that follows the graph, within bounds."""
+    return max(least, min(round(wanted), most))

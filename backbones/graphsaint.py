@@ -1,0 +1,80 @@
+"""GraphSAINT (Zeng et al., 2020): a batch is the subgraph that random walks visit."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from backbones.base import Batch, scaled
+from backbones.sampled import Sampled
+from propagation.bounds import Count, Fraction
+from propagation.errors import InputError
+from propagation.graph import Arrays
+from propagation.random import below, key_of
+from propagation.sampling.subgraphs import membership
+from propagation.sampling.walks import random_walks, saint_weights
+
+
+class GraphSAINT(Sampled):
+    batch_size: Count | None = None
+    """Roots in a batch. None is a twelfth of the nodes, between 16 and 20,000."""
+    walk_length: Count = 2
+    batches: Count | None = None
+    """Batches in an epoch. None makes the walks twice as long, in all, as there are nodes."""
+    labelled_roots: Fraction = 0.0
+    """The share of roots drawn among training nodes, for graphs with few labels."""
+    normalize: bool = False
+    """Reweight losses and edges by how often the sampler sees them."""
+    coverage: Count = 50
+    """About how many times each node is sampled in advance, to estimate those weights."""
+
+    def build(self) -> None:
+        graph = self.graph
+        if self.normalize and (graph.types or self.self_loops):
+            raise InputError(
+                "backbone.normalize needs a homogeneous graph and backbone.self_loops=false."
+            )
+        self.roots = self.batch_size or scaled(graph.num_nodes / 12, 16, 20_000)
+        visits = self.roots * (self.walk_length + 1)
+        self.per_pass = graph.num_nodes / visits
+        self.require_batch_memory(visits, "Lower backbone.batch_size.")
+        super().build()
+        if self.normalize:
+            key = {
+                "version": 1,
+                "adjacency": graph.adjacency,
+                "train": graph.train,
+                "walks": [self.roots, self.walk_length, self.labelled_roots, self.coverage],
+            }
+            stored = graph.cache("saint", key, self._estimate_weights)
+            self.node_weights = torch.from_numpy(stored["nodes"]).to(graph.device)
+            self.edge_weights = torch.from_numpy(stored["edges"]).to(graph.device)
+
+    @property
+    def batches_per_epoch(self) -> int:
+        return self.batches or max(round(2 * self.per_pass), 1)
+
+    def batch(self, epoch: int, index: int) -> Batch:
+        blocks = self.blocks_within(self.visited(key_of(self.seed, "walks", epoch, index)))
+        if not self.normalize:
+            return self.batch_of(blocks)
+        blocks = [b.with_edges(b.edges.with_values(self.edge_weights[b.positions])) for b in blocks]
+        return self.batch_of(blocks, self.node_weights[blocks[-1].targets] / len(self.graph.train))
+
+    def visited(self, key: int) -> Tensor:
+        """The mask of one batch's nodes."""
+        graph = self.graph
+        counters = torch.arange(self.roots, device=graph.device)
+        labelled = round(self.labelled_roots * self.roots)
+        roots = below(key_of(key, "roots"), counters, graph.num_nodes)
+        roots[:labelled] = graph.train[
+            below(key_of(key, "train"), counters[:labelled], len(graph.train))
+        ]
+        walks = random_walks(graph.adjacency, roots, self.walk_length, key)
+        return membership(graph.adjacency, walks.flatten())
+
+    def _estimate_weights(self) -> Arrays:
+        count = max(math.ceil(self.coverage * self.per_pass), self.coverage)
+        samples = (self.visited(key_of("coverage", sample)) for sample in range(count))
+        nodes, edges = saint_weights(self.graph.adjacency, samples)
+        return {"nodes": nodes.cpu().numpy(), "edges": edges.cpu().numpy()}

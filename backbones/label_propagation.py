@@ -1,0 +1,26 @@
+"""Label propagation alone (ALS, Table 3): the largest entry of Eq. 3, with nothing to learn."""
+
+import torch
+from torch import Tensor
+
+from backbones.base import Backbone
+from propagation.bounds import Fraction, Natural
+from propagation.diffusion import as_log_probs, propagate_labels
+
+
+class LabelPropagation(Backbone):
+    residual: Fraction = 0.1
+    """β of Eq. 3."""
+    steps: Natural = 10
+    """K of Eq. 3."""
+
+    def build(self) -> None:
+        targets = torch.arange(self.graph.num_targets, device=self.graph.device)
+        self.scores = propagate_labels(self.graph, self.residual, self.steps, targets)
+
+    @property
+    def batches_per_epoch(self) -> int:
+        return 0
+
+    def infer(self) -> Tensor:
+        return as_log_probs(self.scores)

@@ -1,0 +1,96 @@
+"""Dropout, alone or fused with ReLU. torch's CPU dropout would take half of a training step.
+
+Masks follow torch's generator, so seeding it fixes them, whatever the number of threads.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from propagation.graph import Features
+from propagation.jit import compiled, prange, threaded
+from propagation.lanes import narrow, raw, widen
+from propagation.random import below_one
+from propagation.sparse import Csr
+
+
+def relu_dropout(x: Tensor, rate: float, training: bool) -> Tensor:
+    """dropout(relu(x)) for a fresh [rows, width] tensor, which it overwrites."""
+    if not training or rate == 0:
+        return x.relu_()
+    if not compiled(x) or not x.is_contiguous():
+        return F.dropout(x.relu(), rate)
+    return _ReluDropout.apply(x, rate)
+
+
+def dropout(x: Features, rate: float, training: bool) -> Features:
+    """Dropout on [rows, width] features. Sparse ones stay sparse."""
+    if not training or rate == 0:
+        return x
+    if isinstance(x, Csr):
+        values = dropout(x.weights[None], rate, training)
+        assert isinstance(values, Tensor)
+        return x.with_values(values[0])
+    return _Dropout.apply(x, rate, _fresh_key()) if compiled(x) else F.dropout(x, rate)
+
+
+def _fresh_key() -> int:
+    return int(torch.randint(2**62, ()))
+
+
+class _ReluDropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+        _drop(raw(x), raw(x), rate, _fresh_key(), 0.0)
+        ctx.rate = rate
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x)  # Positive exactly where a gradient passes: no mask is kept.
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (output,) = ctx.saved_tensors
+        passed = torch.empty_like(output)
+        _gate(raw(grad.contiguous()), raw(output), raw(passed), 1 / (1 - ctx.rate))
+        return passed, None
+
+
+class _Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float, key: int) -> Tensor:
+        ctx.rate, ctx.key = rate, key
+        out = torch.empty(x.shape, dtype=x.dtype)
+        _drop(raw(x.contiguous()), raw(out), rate, key, -np.inf)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return _Dropout.apply(grad, ctx.rate, ctx.key), None, None
+
+
+@threaded
+def _drop(x: np.ndarray, out: np.ndarray, rate: float, key: int, floor: float) -> None:
+    threshold, scale, least = np.uint32(rate * 2**32), np.float32(1 / (1 - rate)), np.float32(floor)
+    for row in prange(len(x)):
+        start = np.uint32(below_one(key, np.int64(row), 2**31 - 1))
+        source, target = x[row], out[row]
+        for j in range(len(source)):
+            # MurmurHash3's 32-bit finaliser. The casts keep it in 32-bit vector lanes.
+            bits = np.uint32(start + np.uint32(j) * np.uint32(0x9E3779B9))
+            bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+            bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+            value = widen(source[j])
+            dropped = (bits < threshold) | (value < least)
+            target[j] = narrow(np.float32(0) if dropped else value * scale, out)
+
+
+@threaded
+def _gate(grad: np.ndarray, output: np.ndarray, passed: np.ndarray, scale: float) -> None:
+    factor = np.float32(scale)
+    for row in prange(len(grad)):
+        for j in range(grad.shape[1]):
+            value = widen(grad[row, j]) * factor
+            passed[row, j] = narrow(value if output[row, j] > 0 else np.float32(0), passed)

@@ -1,0 +1,97 @@
+"""The multi-layer perceptron of MLP, Correct & Smooth, GRAND+ and their rivals."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from backbones.networks.dropout import dropout, relu_dropout
+from backbones.networks.linear import Linear
+from propagation.graph import Features, dense
+
+Norm = Literal["none", "layer", "batch"]
+
+
+def chunks(count: int, device: torch.device) -> Iterator[slice]:
+    """Row ranges that fit a processor's cache, or keep a GPU busy."""
+    size = 4096 if device.type == "cpu" else 262_144
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def by_chunks(rows: Callable[[slice], Tensor], count: int, device: torch.device) -> Tensor:
+    """The stacked results of `rows` over all chunks, with no second copy of the whole."""
+    out = torch.empty(0)
+    for chunk in chunks(count, device):
+        part = rows(chunk)
+        if chunk.start == 0:
+            out = part.new_empty(count, part.shape[1])
+        out[chunk] = part
+    return out
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Uses the running statistics on a batch too small to have its own."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if len(x) > 1:
+            return super().forward(x)
+        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+
+
+class NodeNorm(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x / (x.norm(dim=1, keepdim=True) + 1e-12)
+
+
+def norms(width: int, norm: Norm, node_norm: bool = False) -> nn.Sequential:
+    kinds: dict[str, list[type[nn.Module]]] = {
+        "none": [],
+        "layer": [nn.LayerNorm],
+        "batch": [BatchNorm],
+    }
+    return nn.Sequential(*[NodeNorm()] * node_norm, *(kind(width) for kind in kinds[norm]))
+
+
+class Perceptron(nn.Module):
+    """Blocks of ReLU, node norm, norm, dropout and linear.
+
+    The first block has no ReLU, and has the norms only with `input_norm`.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        dropout: float,
+        *,
+        input_dropout: float = 0,
+        norm: Norm = "none",
+        node_norm: bool = False,
+        input_norm: bool = False,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.dropout, self.input_dropout = dropout, input_dropout
+        self.input_norm = norms(widths[0], norm, node_norm) if input_norm else nn.Sequential()
+        self.first = Linear(widths[0], widths[1], bias)
+        self.norms = nn.ModuleList(norms(width, norm, node_norm) for width in widths[1:-1])
+        self.linears = nn.ModuleList(Linear(*pair, bias) for pair in pairwise(widths[1:]))
+
+    def forward(self, x: Features) -> Tensor:
+        if self.input_norm:
+            x = self.input_norm(dense(x))
+        return self.after_first(self.first(dropout(x, self.input_dropout, self.training)))
+
+    def after_first(self, x: Tensor) -> Tensor:
+        """The rest of the network, from the first linear layer's output."""
+        for norm, linear in zip(self.norms, self.linears, strict=True):
+            if norm:
+                x = linear(dropout(norm(x.relu_()), self.dropout, self.training))
+            else:
+                x = linear(relu_dropout(x, self.dropout, self.training))
+        return x
+
+    def infer(self, x: Features) -> Tensor:
+        return by_chunks(lambda chunk: self(x[chunk]), len(x), x.device)

@@ -1,0 +1,57 @@
+"""The base of methods that classify each node from its own row of precomputed inputs."""
+
+from functools import cached_property
+from typing import Any
+
+from torch import Tensor, nn
+
+from backbones.base import Backbone, Batch, Output
+from backbones.networks.perceptron import by_chunks
+from propagation.bounds import Count
+from propagation.sampling.epochs import Shuffled
+
+
+class Rowwise(Backbone):
+    """A subclass's `build` sets `self.network`, which takes what `rows` gives."""
+
+    batch_size: Count | None = None
+    """Training nodes in a batch. None is all of them."""
+
+    @cached_property
+    def seeds(self) -> Shuffled:
+        return Shuffled(self.graph.train, self.batch_size or len(self.graph.train), self.seed)
+
+    @property
+    def batch_rows(self) -> int:
+        return min(self.seeds.batch_size, len(self.graph.train))
+
+    @property
+    def batches_per_epoch(self) -> int:
+        return len(self.seeds)
+
+    def rows(self, nodes: Tensor | slice) -> Any:
+        return self.graph.features[nodes]
+
+    def batch(self, epoch: int, index: int) -> Batch:
+        if len(self.seeds) == 1:
+            return self._whole
+        nodes = self.seeds.batch(epoch, index)
+        return Batch(nodes, self.rows(nodes))
+
+    @cached_property
+    def _whole(self) -> Batch:
+        return Batch(self.graph.train, self.rows(self.graph.train))
+
+    def forward(self, batch: Batch, step: int) -> Output:
+        return Output(self._network(batch.inputs)[None])
+
+    def predict(self, nodes: Tensor) -> Tensor:
+        return by_chunks(lambda c: self._network(self.rows(nodes[c])), len(nodes), nodes.device)
+
+    def infer(self) -> Tensor:
+        graph = self.graph
+        return by_chunks(lambda c: self._network(self.rows(c)), graph.num_targets, graph.device)
+
+    @property
+    def _network(self) -> nn.Module:
+        return self.get_submodule("network")

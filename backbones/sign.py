@@ -1,0 +1,80 @@
+"""SIGN (Frasca et al., 2020): a linear layer on each of X, SX, S²X, ..., then one on them all."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from backbones.networks.dropout import relu_dropout
+from backbones.networks.linear import Linear, affine
+from backbones.rowwise import Rowwise
+from propagation.bounds import Count, DropRate, Natural
+from propagation.diffusion import Diffusion, feature_hops
+from propagation.sparse import Csr
+
+
+class Inception(nn.Module):
+    def __init__(self, widths: tuple[int, int, int], hops: int, dropout: float) -> None:
+        super().__init__()
+        features, hidden, classes = widths
+        self.dropout = dropout
+        self.branches: Any = nn.ModuleList(Linear(features, hidden) for _ in range(hops + 1))
+        self.head = Linear(hidden * (hops + 1), classes)
+
+    def forward(self, rows: list[Tensor] | tuple[Csr, Diffusion, Tensor]) -> Tensor:
+        """`rows` holds each hop's features, or the sparse X, S and the nodes wanted."""
+        if isinstance(rows, list):
+            hidden = (branch(x) for branch, x in zip(self.branches, rows, strict=True))
+        else:
+            hidden = (self._diffused(hop, *rows) for hop in range(len(self.branches)))
+        # The head is applied piece by piece, which saves joining the widest tensors of the run.
+        pieces = self.head.weight.chunk(len(self.branches))
+        logits = [
+            affine(relu_dropout(x, self.dropout, self.training), piece)
+            for x, piece in zip(hidden, pieces, strict=True)
+        ]
+        return torch.stack(logits).sum(0) + self.head.bias
+
+    def _diffused(self, hop: int, features: Csr, diffuse: Diffusion, nodes: Tensor) -> Tensor:
+        x = features @ self.branches[hop].weight
+        for _ in range(hop):
+            x = diffuse(x)
+        return x.index_select(0, nodes) + self.branches[hop].bias
+
+
+class SIGN(Rowwise):
+    """Hops of wide sparse features would be dense, so there Sᵏ(XW) replaces the equal (SᵏX)W."""
+
+    hops: Natural = 2
+    hidden: Count = 128
+    """The width of each hop's layer."""
+    dropout: DropRate = 0.5
+
+    def build(self) -> None:
+        self.graph = graph = self.graph.among_targets()
+        features, branches = graph.features, self.hops + 1
+        width = self.hidden if isinstance(features, Csr) else graph.num_features
+        graph.require_memory(
+            self.hops * graph.num_nodes * width
+            + branches * (self.batch_rows * (width + self.hidden))
+            + branches * 4 * graph.num_features * self.hidden,
+            "its hops, its weights and one batch",
+            "Lower backbone.hops or backbone.hidden, or set backbone.batch_size.",
+        )
+        self.diffuse = Diffusion(graph.adjacency, 0.5)
+        self.inputs = [] if isinstance(features, Csr) else feature_hops(graph, features, self.hops)
+        widths = (graph.num_features, self.hidden, graph.num_classes)
+        self.network = Inception(widths, self.hops, self.dropout)
+
+    def rows(self, nodes: Tensor | slice) -> Any:
+        if self.inputs:
+            return [hop[nodes] for hop in self.inputs]
+        return self.graph.features, self.diffuse, nodes
+
+    def predict(self, nodes: Tensor) -> Tensor:
+        return super().predict(nodes) if self.inputs else self.network(self.rows(nodes))
+
+    def infer(self) -> Tensor:
+        if self.inputs:
+            return super().infer()
+        return self.predict(torch.arange(self.graph.num_nodes, device=self.graph.device))

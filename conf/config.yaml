@@ -1,0 +1,39 @@
+defaults:
+  - _self_
+  - dataset: demo
+  - features: raw
+  - post: none
+  # A backbone may choose another pacing for ALS, and a regularizer has the last word.
+  - pacing: linear
+  - backbone: cluster_gcn
+  - regularizer: als
+  - tracker: wandb
+  - optional preset: ${backbone}/${dataset}
+  - experiment: null
+
+seed: 0
+device: auto  # auto, cpu, cuda or cuda:N
+placement: auto  # where the graph lives in a GPU run: auto, device or host
+precision: fp32  # fp32, tf32 (CUDA only) or bf16
+threads: null  # null: as many as torch chooses
+
+data_root: ${oc.env:SMOOTHGRAPH_DATA_ROOT,data}
+output_root: ${oc.env:SMOOTHGRAPH_OUTPUT_ROOT,outputs}
+cache_root: ${oc.env:SMOOTHGRAPH_CACHE_ROOT,${output_root}/cache}
+
+train:
+  epochs: 50
+  lr: 0.005
+  weight_decay: 0.0
+  clip: null  # the largest L2 norm of all gradients together
+  eval_every: 1  # epochs; the last step is always evaluated
+  eval_from: 1  # the first epoch to evaluate, counted from 1
+  eval_steps: null  # evaluate after steps 1, 1 + n, 1 + 2n, ... instead of by epoch
+  eval_splits: [train, valid, test]  # scored during training; the end scores all three
+  select: accuracy  # accuracy, accuracy_latest, accuracy_and_loss or loss, on validation
+  patience: null  # evaluations without progress before stopping
+  processes: ${oc.decode:${oc.env:WORLD_SIZE,1}}  # set by torchrun
+  checkpoint_seconds: 60
+
+preset:
+  source: null

@@ -1,0 +1,2 @@
+name: raw
+_target_: runner.features.raw

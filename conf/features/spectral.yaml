@@ -1,0 +1,3 @@
+name: spectral
+_target_: runner.features.spectral
+width: 128

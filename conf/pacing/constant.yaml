@@ -1,0 +1,3 @@
+name: constant
+_target_: regularizers.pacing.constant
+alpha: 0.1

@@ -1,0 +1,6 @@
+# The constant strength that posterior smoothing is published with.
+defaults:
+  - constant
+  - _self_
+
+alpha: 0.8

@@ -1,0 +1,2 @@
+name: temperature
+_target_: runner.post.temperature

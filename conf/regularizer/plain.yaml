@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /pacing: none
+
+regularizer:
+  name: plain
+  _target_: regularizers.plain.Plain

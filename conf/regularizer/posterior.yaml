@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /pacing: posterior
+
+regularizer:
+  name: posterior
+  _target_: regularizers.posterior.PosteriorSmoothing
+  uniform_share: 0.4

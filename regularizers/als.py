@@ -1,0 +1,57 @@
+"""Adaptive Label Smoothing (Zhou et al., 2021, Eq. 3 to 5)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from propagation.bounds import Fraction, Natural, NonNegative
+from propagation.diffusion import propagate_labels
+from propagation.random import key_of
+from regularizers.base import Regularizer
+
+
+class AdaptiveLabelSmoothing(Regularizer):
+    """Soft labels softmax(W y⁽ᴷ⁾) from propagated labels y⁽ᴷ⁾, kept near uniform by a KL term."""
+
+    residual: Fraction = 0.1
+    """β of Eq. 3."""
+    steps: Natural = 2
+    """K of Eq. 3. With 0, W acts on the hard label: the ablation without propagation."""
+    kl_weight: NonNegative = 0.01
+    """γ of Eq. 5."""
+    refine: bool = True
+    """False uses y⁽ᴷ⁾ itself, without W or the KL term: the ablation without refinement."""
+    normalize: bool = False
+    """Scale each y⁽ᴷ⁾ to sum to 1. A row of zeros becomes the hard label."""
+
+    def build(self) -> None:
+        graph = self.graph
+        self.prior = propagate_labels(graph, self.residual, self.steps, graph.train)
+        if self.normalize:
+            mass = self.prior.sum(1, keepdim=True)
+            self.prior = torch.where(mass > 0, self.prior / mass, graph.one_hot())
+        if self.refine:
+            # W has its own generator, so the backbone starts the same under every regularizer.
+            own = torch.Generator().manual_seed(key_of(self.seed, "relevance"))
+            bound = graph.num_classes**-0.5
+            start = torch.empty(graph.num_classes, graph.num_classes)
+            self.relevance = nn.Parameter(start.uniform_(-bound, bound, generator=own))
+
+    def soft_labels(self, nodes: Tensor) -> Tensor:
+        return self._log_soft(nodes).exp() if self.refine else self.prior[self.slots[nodes]]
+
+    def terms(self, log_probs: Tensor, nodes: Tensor, alpha: float) -> dict[str, Tensor]:
+        if not self.refine:
+            return super().terms(log_probs, nodes, alpha)
+        log_soft = self._log_soft(nodes)
+        soft = log_soft.exp()
+        divergence = (soft * log_soft).sum(-1) + math.log(self.graph.num_classes)
+        penalty = (self.kl_weight * divergence).expand(log_probs.shape[:-1])
+        return {**self.mixed(log_probs, nodes, alpha, soft), "kl": penalty}
+
+    def matrices(self) -> dict[str, Tensor]:
+        return {"softmax_w": self.relevance.detach().softmax(1)} if self.refine else {}
+
+    def _log_soft(self, nodes: Tensor) -> Tensor:
+        return (self.prior.index_select(0, self.slots[nodes]) @ self.relevance.T).log_softmax(-1)

@@ -1,0 +1,54 @@
+"""What the loop asks of a regularizer."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from propagation.component import Component
+
+
+class Regularizer(Component):
+    """Cross-entropy against (1 − α) · hard label + α · `soft_labels`.
+
+    Tensor attributes follow the module to its device, but are not saved with the weights.
+    """
+
+    def __post_init__(self) -> None:
+        self.slots, self.labels = self.graph.train_slot, self.graph.train_labels
+        super().__post_init__()
+
+    def forward(self, log_probs: Tensor, nodes: Tensor, alpha: float) -> Tensor:
+        """[..., nodes] losses from the [..., nodes, classes] log-probabilities of training nodes."""
+        return torch.stack(list(self.terms(log_probs, nodes, alpha).values())).sum(0)
+
+    def terms(self, log_probs: Tensor, nodes: Tensor, alpha: float) -> dict[str, Tensor]:
+        """The named, weighted parts that add up to the loss."""
+        return self.mixed(log_probs, nodes, alpha, self.soft_labels(nodes))
+
+    def soft_labels(self, nodes: Tensor) -> Tensor:
+        """[nodes, classes]: where the smoothed share of each label goes."""
+        raise NotImplementedError
+
+    def matrices(self) -> dict[str, Tensor]:
+        """[classes, classes] tables to log at the end of a run."""
+        return {}
+
+    def hard_loss(self, log_probs: Tensor, nodes: Tensor) -> Tensor:
+        labels = self.labels[self.slots[nodes]].expand(log_probs.shape[:-1])
+        return -log_probs.gather(-1, labels[..., None])[..., 0]
+
+    def mixed(
+        self, log_probs: Tensor, nodes: Tensor, alpha: float, soft: Tensor
+    ) -> dict[str, Tensor]:
+        return {
+            "hard": (1 - alpha) * self.hard_loss(log_probs, nodes),
+            "soft": -alpha * (soft * log_probs).sum(-1),
+        }
+
+    def _apply(self, fn: Callable[[Tensor], Any], recurse: bool = True) -> Self:
+        for name, value in vars(self).items():
+            if isinstance(value, Tensor):
+                vars(self)[name] = fn(value)
+        return super()._apply(fn, recurse)

@@ -1,0 +1,40 @@
+"""Where a run computes, where its graph lives, and in which precision."""
+
+import os
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from propagation.errors import InputError
+from propagation.graph import Graph
+
+# Room for exact inference: two layers of 256 floats a node, and as much again for the rest.
+WORKING_BYTES_PER_NODE = 4096
+
+
+def choose_device(wanted: str) -> torch.device:
+    """Under torchrun, `cuda` is the GPU of the process's local rank."""
+    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index = int(wanted.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    if index >= (count := torch.cuda.device_count()):
+        raise InputError(
+            f"device={wanted} needs GPU {index}, but torch {torch.__version__} sees {count} GPUs. "
+            "Use device=cpu, or check the driver and that torch is a CUDA build."
+        )
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def place(graph: Graph, device: torch.device, placement: str) -> Graph:
+    """The graph on the device if it fits there. If not, the CPU makes the batches."""
+    if device.type == "cpu" or placement == "host":
+        return graph
+    needed = graph.nbytes + graph.num_nodes * WORKING_BYTES_PER_NODE
+    fits = needed < torch.cuda.mem_get_info(device)[0]
+    return graph.to(device) if fits or placement == "device" else graph
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16")

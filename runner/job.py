@@ -1,0 +1,139 @@
+"""Trains one run into its folder, from the start or from its checkpoint."""
+
+import json
+import logging
+import time
+from contextlib import nullcontext
+from functools import partial
+
+import torch
+import yaml
+
+from runner import provenance
+from runner.assembly import build_model, load_dataset
+from runner.data.dataset import Dataset
+from runner.devices import choose_device
+from runner.post import Post
+from runner.schema import bind_target
+from runner.settings import Config, Train, check
+from runner.store import FORMAT, Row, RunFolder, write_text
+from runner.tracking import Record
+from runner.training import checkpoint
+from runner.training.evaluation import Evaluator
+from runner.training.learner import Learner
+from runner.training.loop import Loop
+from runner.training.ranks import Ranks, joined
+from runner.training.tally import overall_label_bias
+
+log = logging.getLogger("smoothgraph")
+
+
+def train(config: Config, data: Row, folder: RunFolder, dataset: Dataset | None) -> None:
+    """`data` is the data's fingerprint. Waits if another process is training the same run."""
+    settings = check(config)[1]
+    device = choose_device(config["device"])
+    with joined(settings.processes, device) as ranks:
+        folder.path.mkdir(parents=True, exist_ok=True)
+        with folder.lock() if ranks.leads else nullcontext():
+            if not ranks.from_leader(lambda: folder.finished):
+                _train(config, settings, data, folder, dataset, device, ranks)
+        ranks.from_leader(lambda: None)
+
+
+def _train(
+    config: Config,
+    settings: Train,
+    data: Row,
+    folder: RunFolder,
+    dataset: Dataset | None,
+    device: torch.device,
+    ranks: Ranks,
+) -> None:
+    started = time.perf_counter()
+    provenance.reset_peak_memory()
+    if ranks.leads:
+        for leftover in folder.path.glob(".*.partial"):
+            leftover.unlink()
+        write_text(folder.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+        log.info("Preset: %s", config["preset"]["source"] or "none, so sizes scale with the graph")
+    dataset = dataset or load_dataset(config)
+    model = build_model(config, dataset.graph, device)
+    evaluator = Evaluator(dataset, model.backbone.graph.device, settings.eval_splits)
+    pacing = bind_target("pacing", config["pacing"])
+    loop = Loop(Learner(model, settings, ranks), pacing, evaluator, settings, folder)
+    if folder.checkpoint.exists():
+        loop.load_state_dict(checkpoint.load(folder.checkpoint, device))
+        log.info("Resuming after step %d of %d", loop.step, loop.total)
+    prepare, earlier = time.perf_counter() - started, loop.seconds
+
+    record, summary = Record(folder if ranks.leads else None), None
+    tracker = bind_target("tracker", config["tracker"])
+    record.start(partial(tracker, config, folder, dataset.class_names), loop.step)
+    try:
+        loop.run(record)
+        if not ranks.leads:
+            return
+        result = {"format": FORMAT, "id": folder.path.name, "config": config, "data": data}
+        result |= _final_scores(loop, bind_target("post", config["post"]))
+        result |= _facts(loop, dataset.class_names)
+        total = earlier + time.perf_counter() - started
+        result["seconds"] = {"prepare": prepare, "train": loop.seconds, "total": total}
+        _tables(record, loop, result)
+        checkpoint.save({k: v.cpu() for k, v in loop.selection.weights.items()}, folder.weights)
+        write_text(folder.result, json.dumps(result, indent=1))
+        folder.checkpoint.unlink(missing_ok=True)
+        summary = {key: result[key] for key in ("metrics", "last", "seconds", "peak_memory_mb")}
+    finally:
+        record.finish(summary)
+
+
+def _final_scores(loop: Loop, post: Post) -> Row:
+    """Exact scores of the last model and of the chosen one, which is left loaded."""
+    model, evaluator = loop.learner.model, loop.evaluator
+    loop.learner.optimizer.zero_grad()
+
+    def scores() -> Row:
+        raw = model.logits()
+        logits = post(model.backbone.graph, raw, evaluator.valid_loss)
+        found = {"metrics": evaluator.final(logits), "reliability": evaluator.reliability(logits)}
+        if logits is not raw:
+            found["before_post"] = evaluator.final(raw)
+            found["reliability_before_post"] = evaluator.reliability(raw)
+        return found
+
+    chosen = last = scores()
+    if loop.selection.step != loop.step:
+        model.load_state_dict(loop.selection.weights)
+        chosen = scores()
+    return chosen | {"last": last["metrics"]}
+
+
+def _facts(loop: Loop, class_names: list[str]) -> Row:
+    model, on_gpu = loop.learner.model, loop.learner.model.device.type == "cuda"
+    per_epoch = max(loop.learner.steps_per_epoch, 1)
+    return {
+        "chosen": {"step": loop.selection.step, "epoch": -(-loop.selection.step // per_epoch)},
+        "trained": {"step": loop.step, "epoch": -(-loop.step // per_epoch)},
+        "label_bias": overall_label_bias(loop.folder.rows("epochs")),
+        "class_names": class_names,
+        "parameters": sum(p.numel() for p in model.backbone.parameters()),
+        "peak_memory_mb": provenance.peak_memory_mb(),
+        "peak_device_memory_mb": torch.cuda.max_memory_allocated() / 1e6 if on_gpu else None,
+        "device": torch.cuda.get_device_name() if on_gpu else "cpu",
+        "threads": torch.get_num_threads(),
+        "versions": provenance.versions(),
+    }
+
+
+def _tables(record: Record, loop: Loop, result: Row) -> None:
+    stages = {"chosen": "metrics", "last": "last", "before post": "before_post"}
+    rows = [
+        [stage, split, *scores.values()]
+        for stage, key in stages.items()
+        for split, scores in result.get(key, {}).items()
+    ]
+    record.table("accuracy", ["model", "split", "accuracy", "nll", "ece"], rows)
+    names = result["class_names"]
+    for name, matrix in loop.learner.model.regularizer.matrices().items():
+        rows = [[label, *row] for label, row in zip(names, matrix.tolist(), strict=True)]
+        record.table(name, ["class", *(f"from {label}" for label in names)], rows)

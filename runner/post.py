@@ -1,0 +1,64 @@
+"""Steps that turn a trained model's logits into the final ones.
+
+Each takes the graph, the logits of all target nodes, and `valid_loss`, which gives the NLL of
+logits for `graph.valid`. No step sees a held-out label.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+from torch import Tensor
+
+from propagation import correct_smooth as steps
+from propagation.bounds import Fraction, Natural, NonNegative
+from propagation.correct_smooth import Normalization
+from propagation.diffusion import as_log_probs
+from propagation.graph import Graph
+
+ValidLoss = Callable[[Tensor], float]
+Post = Callable[[Graph, Tensor, ValidLoss], Tensor]
+
+
+def none(graph: Graph, logits: Tensor, valid_loss: ValidLoss) -> Tensor:
+    return logits
+
+
+def correct_smooth(
+    graph: Graph,
+    logits: Tensor,
+    valid_loss: ValidLoss,
+    *,
+    correct_steps: Natural = 50,
+    correct_alpha: Fraction = 0.8,
+    correct_normalization: Normalization = "symmetric",
+    scale: NonNegative | Literal["auto"] = "auto",
+    smooth_steps: Natural = 50,
+    smooth_alpha: Fraction = 0.8,
+    smooth_normalization: Normalization = "mean",
+) -> Tensor:
+    graph = graph.among_targets()
+    corrected = steps.correct(
+        graph,
+        logits.softmax(1),
+        steps=correct_steps,
+        alpha=correct_alpha,
+        scale=scale,
+        normalization=correct_normalization,
+    )
+    smoothed = steps.smooth(
+        graph, corrected, steps=smooth_steps, alpha=smooth_alpha, normalization=smooth_normalization
+    )
+    return as_log_probs(smoothed)
+
+
+def temperature(graph: Graph, logits: Tensor, valid_loss: ValidLoss) -> Tensor:
+    """Divide by the T in [0.01, 100] with the lowest validation NLL (Guo et al., 2017)."""
+    from scipy.optimize import minimize_scalar
+
+    # In double precision, no two different float32 logits can round to the same quotient.
+    logits = logits.double()
+    valid = logits[graph.valid]
+    bounds = (math.log(0.01), math.log(100))
+    found = minimize_scalar(lambda log_t: valid_loss(valid / math.exp(log_t)), bounds=bounds)
+    return logits / math.exp(found.x)

@@ -1,0 +1,38 @@
+"""What a result records about the code and the machine that made it."""
+
+import platform
+import resource
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import xxhash
+
+LIBRARIES = ("smoothgraph", "torch", "torch-geometric", "numba", "numpy", "pymetis", "hydra-core")
+PACKAGES = ("backbones", "propagation", "regularizers", "runner")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """`code` hashes the source, which tells two checkouts of one version apart."""
+    root, digest = Path(__file__).parents[1], xxhash.xxh3_64()
+    for path in sorted(path for package in PACKAGES for path in (root / package).rglob("*.py")):
+        digest.update(path.read_bytes())
+    found = {"code": digest.hexdigest(), "python": platform.python_version()}
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def reset_peak_memory() -> None:
+    """On Linux, so that a sweep's later job does not inherit an earlier one's peak."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+
+
+def peak_memory_mb() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6

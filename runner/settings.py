@@ -1,0 +1,82 @@
+"""The keys that belong to no config group's own code, and the check of a whole config."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval
+
+from propagation.bounds import Count, Natural, NonNegative, Positive
+from propagation.errors import InputError
+from runner import data
+from runner.schema import bind, bind_target, refuse_unknown
+
+Config = dict[str, Any]
+Split = Literal["train", "valid", "test"]
+Rule = Literal["accuracy", "accuracy_latest", "accuracy_and_loss", "loss"]
+Section = Mapping[str, Any]
+COMPONENTS = ("features", "backbone", "regularizer", "pacing", "post", "tracker")
+ALS_KEYS = ("linear_rate", "exponential_rate", "initial", "kl_weight", "residual", "steps")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train:
+    """The `train` section. conf/config.yaml explains each key."""
+
+    epochs: Natural
+    lr: Positive
+    weight_decay: NonNegative
+    clip: Positive | None
+    eval_every: Count
+    eval_from: Count
+    eval_steps: Count | None
+    eval_splits: list[Split]
+    select: Rule
+    patience: Count | None
+    processes: Count
+    checkpoint_seconds: NonNegative
+
+
+@dataclass(frozen=True, kw_only=True)
+class Top:
+    """The top level of a config."""
+
+    seed: Annotated[int, Interval(ge=0, lt=2**32)]
+    device: str
+    placement: Literal["auto", "device", "host"]
+    precision: Literal["fp32", "tf32", "bf16"]
+    threads: Count | None
+    data_root: str
+    cache_root: str
+    output_root: str
+    dataset: Section
+    features: Section
+    backbone: Section
+    regularizer: Section
+    pacing: Section
+    post: Section
+    tracker: Section
+    train: Section
+    preset: Section
+    experiment: Section = field(default_factory=dict)
+    sweep: Section = field(default_factory=dict)
+
+
+def check_plain_keys(config: Config) -> tuple[Top, Train]:
+    """The part of `check` that needs no torch."""
+    top = bind("", Top, config)()
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", top.device):
+        raise InputError(f"device={top.device} is not allowed. Use auto, cpu, cuda or cuda:N.")
+    refuse_unknown("preset.", top.preset, ("source", "als", "by_matrix"))
+    refuse_unknown("preset.als.", top.preset.get("als", {}), ALS_KEYS)
+    data.check(top.dataset)
+    return top, bind("train", Train, top.train)()
+
+
+def check(config: Config) -> tuple[Top, Train]:
+    """Refuse unknown keys and values out of range, without touching any data."""
+    checked = check_plain_keys(config)
+    for section in COMPONENTS:
+        bind_target(section, config[section])
+    return checked

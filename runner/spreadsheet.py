@@ -1,0 +1,14 @@
+"""Keeps users' text from running as a formula when a CSV file is opened in a spreadsheet."""
+
+import re
+from typing import Any
+
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def as_text(cell: Any) -> Any:
+    """Text that would start a formula gets a leading apostrophe. Plain numbers stay as they are."""
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
+        return cell
+    risky = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell

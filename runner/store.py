@@ -1,0 +1,95 @@
+"""The files of one run. Reading them needs no torch."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from filelock import FileLock
+
+from propagation.errors import InputError
+
+FORMAT = 1
+Row = dict[str, Any]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file so that a reader, or a crash, meets the old one or the whole new one."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def under(cls, output_root: Path | str, run_id: str) -> "RunFolder":
+        return cls(Path(output_root) / "runs" / run_id)
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def result(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.pt"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def finished(self) -> bool:
+        return self.result.exists()
+
+    def lock(self) -> FileLock:
+        """Held while the run trains. The system frees it when its process dies."""
+        return FileLock(self.path / ".lock")
+
+    def stream(self, name: str) -> Path:
+        """`metrics` has a row per evaluation, and `epochs` one per epoch."""
+        return self.path / f"{name}.jsonl"
+
+    def rows(self, name: str) -> list[Row]:
+        """A stream's complete rows."""
+        path = self.stream(name)
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [json.loads(line) for line in lines]
+
+    def read_result(self) -> Row:
+        try:
+            result = json.loads(self.result.read_bytes())
+            version = int(result["format"])
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(
+                f"{self.path} holds no finished run. Give a folder under OUTPUT_ROOT/runs "
+                "that has a result.json."
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{self.result} is damaged. Delete it to train that run again."
+            ) from None
+        if version > FORMAT:
+            raise InputError(f"{self.result} has the newer format {version}. Upgrade smoothgraph.")
+        return result

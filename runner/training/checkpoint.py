@@ -1,0 +1,76 @@
+"""Saving all of a run's state: every so often, and when a signal is about to end it."""
+
+import pickle
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from propagation.errors import InputError
+from runner.store import replacing
+
+# Slurm announces pre-emption with USR2.
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+
+
+def save(state: dict[str, Any], path: Path) -> None:
+    with replacing(path) as file:
+        try:
+            torch.save(state, file)
+        except RuntimeError as error:
+            # torch hides a full disk behind its own failure to close the archive.
+            raise error.__context__ or error from None
+
+
+def load(path: Path, device: torch.device) -> dict[str, Any]:
+    try:
+        return torch.load(path, map_location=device, weights_only=True)
+    except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+        raise InputError(
+            f"{path} cannot be read ({type(error).__name__}). "
+            "Delete its folder to train that run again."
+        ) from error
+
+
+@contextmanager
+def saving(write: Callable[[], None], seconds: float) -> Iterator[Callable[[], None]]:
+    """Yields a function to call between steps. It writes when that is due.
+
+    A signal waits for the next such call, and then takes its usual course. A second one does not.
+    """
+    pending: list[int] = []
+    last_write = time.monotonic()
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    usual = {number: signal.getsignal(number) for number in SIGNALS if in_main_thread}
+
+    def handle_with(handler: Any) -> None:
+        for number, previous in usual.items():
+            signal.signal(number, handler or previous)
+
+    def hold(number: int, frame: Any) -> None:
+        pending.append(number)
+        handle_with(None)
+
+    def between_steps() -> None:
+        nonlocal last_write
+        signalled = bool(pending)
+        if signalled or time.monotonic() - last_write >= seconds:
+            write()
+            last_write = time.monotonic()
+        if signalled:
+            signal.raise_signal(pending.pop())
+            handle_with(hold)
+
+    handle_with(hold)
+    try:
+        yield between_steps
+    finally:
+        handle_with(None)
+    if pending:
+        between_steps()
+        handle_with(None)

@@ -1,0 +1,60 @@
+"""The processes that share one run under torchrun. Alone, every method here does nothing."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed, nn
+
+from propagation.errors import InputError
+
+T = TypeVar("T")
+# The others wait while rank 0 partitions or evaluates a large graph.
+PATIENCE = timedelta(hours=6)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Rank 0 alone evaluates and writes."""
+        return self.rank == 0
+
+    def wrap(self, model: nn.Module) -> nn.Module:
+        return model if self.size == 1 else nn.parallel.DistributedDataParallel(model)
+
+    def sum(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            distributed.all_reduce(values)
+        return values
+
+    def from_leader(self, compute: Callable[[], T]) -> T:
+        """Rank 0 computes a value, and every rank gets it."""
+        box: list[Any] = [compute() if self.leads else None]
+        if self.size > 1:
+            distributed.broadcast_object_list(box)
+        return box[0]
+
+
+@contextmanager
+def joined(processes: int, device: torch.device) -> Iterator[Ranks]:
+    if processes != int(os.environ.get("WORLD_SIZE", 1)) and processes > 1:
+        raise InputError(
+            f"train.processes={processes} needs that many processes. Start them with "
+            f"torchrun --nproc-per-node {processes}, which also sets this key."
+        )
+    if processes == 1:
+        yield Ranks()
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    try:
+        yield Ranks(distributed.get_rank(), processes)
+    finally:
+        distributed.destroy_process_group()

@@ -11,9 +11,9 @@ edges: 20000
 features: 64
 classes: 8
 communities: 32
-homophily: 0.6
-label_noise: 0.15
-signal: 1.5
+homophily: 0.65
+label_noise: 0.12
+signal: 2.0
 words: null
 train_fraction: 0.3
 valid_fraction: 0.2

@@ -33,7 +33,9 @@ def stored_form(matrix: Any, origin: str) -> Features:
         )
         raise InputError(f"{origin}: row {row} of the features has a NaN or infinite value.")
     if np.count_nonzero(values) > MAX_SPARSE_DENSITY * matrix.shape[0] * matrix.shape[1]:
-        return torch.from_numpy(np.require(matrix.toarray() if sparse else matrix, None, "CW"))
+        return torch.from_numpy(
+            np.require(matrix.toarray() if sparse else matrix, None, ["C", "W"])
+        )
     matrix = scipy.sparse.csr_array(matrix)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

@@ -52,7 +52,7 @@ def read_npy(path: Path) -> np.ndarray:
 
 
 def read_npz(path: Path, *keys: str) -> list[np.ndarray]:
-    with reading(path), np.lib.npyio.NpzFile(path) as archive:
+    with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         if absent := [key for key in keys if key not in archive]:
             raise InputError(f"{path} has no array {absent[0]}. It needs {', '.join(keys)}.")
         return [archive[key] for key in keys]

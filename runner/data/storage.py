@@ -40,7 +40,7 @@ def to_arrays(raw: RawGraph, origin: str, reorder: bool | str) -> Arrays:
 
     if raw.node_counts is None:
         offsets = [0, len(labels)]
-        adjacency = undirected(*_edges(raw.edges, len(labels), len(labels), origin), len(labels))
+        adjacency = _untyped(raw.edges, len(labels), origin)
     elif reorder is True:
         raise InputError("dataset.reorder=true needs a graph with one node type. Leave it at auto.")
     else:
@@ -124,6 +124,11 @@ def _edges(edges: Any, num_sources: int, num_targets: int, origin: str) -> list[
             )
         checked.append(ends.astype(np.int32, copy=False))
     return checked
+
+
+def _untyped(edges: Any, num_nodes: int, origin: str) -> Csr:
+    sources, targets = _edges(edges, num_nodes, num_nodes, origin)
+    return undirected(sources, targets, num_nodes)
 
 
 def _typed(raw: RawGraph, offsets: list[int], origin: str) -> tuple[Csr, np.ndarray, int]:

@@ -34,7 +34,8 @@ import runner.data
 from runner.cache import digest
 
 def imported():
-    return [m for m in ("torch", "pandas", "scipy.sparse", "torch_geometric", "ogb") if m in sys.modules]
+    heavy = ("torch", "pandas", "scipy.sparse", "torch_geometric", "ogb")
+    return [module for module in heavy if module in sys.modules]
 
 sections, data_root, cache_root = json.loads(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3])
 assert not any(runner.data.missing(section, data_root) for section in sections)

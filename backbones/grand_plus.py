@@ -18,7 +18,8 @@ from propagation.diffusion import Diffusion
 from propagation.gfpush import Matrix, gfpush, order_weights
 from propagation.graph import Features, dense
 from propagation.products import mix_rows, row_sums, scale_rows
-from propagation.random import below, key_of
+from propagation.random import key_of
+from propagation.sampling.drop_node import drop_nodes
 from propagation.sampling.epochs import Shuffled
 from propagation.sparse import Csr
 
@@ -97,10 +98,14 @@ class GrandPlus(Backbone):
         self.seeds = Shuffled(graph.train, size, self.seed)
         self.weights = order_weights(self.matrix, self.order, self.teleport)
         self.unlabelled = self._draw_pool()
-        # The rows of the labelled nodes are apart from the pool's, so that seeds share them.
         self.known = torch.cat([graph.train, graph.valid])
-        self.known_rows = gfpush(graph, self.known, self.weights, self.r_max, self.top_k)
-        self.pool_rows = gfpush(graph, self.unlabelled, self.weights, self.r_max, self.top_k)
+        # Two cache entries, so that seeds with different pools share the first.
+        self.rows = Csr.stack(
+            [
+                gfpush(graph, sources, self.weights, self.r_max, self.top_k)
+                for sources in (self.known, self.unlabelled)
+            ]
+        )
         self._validation: tuple[Tensor, Features | None] = (self.known, None)
 
     def _draw_pool(self) -> Tensor:
@@ -126,21 +131,16 @@ class GrandPlus(Backbone):
     def batch(self, epoch: int, index: int) -> Batch:
         nodes = self.seeds.batch(epoch, index)
         drawn = self._choose(len(self.unlabelled), self.unlabelled_batch_size, epoch, index)
-        labelled = self.known_rows[self.graph.train_slot[nodes]]
-        rows = Csr.stack([labelled, self.pool_rows[drawn]] * self.views)
-        return Batch(nodes, self.propagate_randomly(rows, key_of(self.seed, "drop", epoch, index)))
-
-    def propagate_randomly(self, rows: Csr, key: int) -> Features:
-        """Eq. 7 for the rows of all views, one view after the other."""
-        counters = torch.arange(rows.nnz, device=rows.device)
-        if self.drop_per == "node":
-            counters = counters // max(rows.nnz // self.views, 1) * rows.num_cols + rows.indices
-        kept = below(key, counters, 2**24) >= self.drop_node * 2**24
-        return self._mix(rows.keep(kept), 1)
-
-    def _mix(self, rows: Csr, scale: float) -> Features:
-        factors = 1 / (row_sums(rows) + 1e-12) if self.renormalize else scale
-        return mix_rows(scale_rows(rows, factors), self.features)
+        rows = drop_nodes(
+            self.rows,
+            torch.cat([self.graph.train_slot[nodes], drawn + len(self.known)]),
+            self.views,
+            self.drop_node,
+            key_of(self.seed, "drop", epoch, index),
+            per_node=self.drop_per == "node",
+            unit_sum=self.renormalize,
+        )
+        return Batch(nodes, mix_rows(rows, self.features))
 
     def forward(self, batch: Batch, step: int) -> Output:
         x, labelled = batch.inputs, len(batch.nodes)
@@ -164,7 +164,9 @@ class GrandPlus(Backbone):
             slots[self.known] = torch.arange(len(self.known), device=nodes.device)
             if (slots[nodes] < 0).any():
                 return super().predict(nodes)
-            self._validation = nodes, self._mix(self.known_rows[slots[nodes]], 1 - self.drop_node)
+            rows = self.rows[slots[nodes]]
+            factors = 1 / (row_sums(rows) + 1e-12) if self.renormalize else 1 - self.drop_node
+            self._validation = nodes, mix_rows(scale_rows(rows, factors), self.features)
         assert self._validation[1] is not None
         return self.network.infer(self._validation[1])
 

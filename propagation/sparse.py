@@ -74,11 +74,11 @@ class Csr:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.indptr) - 1, self.num_cols
+        return len(self), self.num_cols
 
     @property
     def nnz(self) -> int:
-        return len(self.indices)
+        return self.indices.numel()
 
     @property
     def nbytes(self) -> int:
@@ -98,7 +98,7 @@ class Csr:
         return self.indptr.diff()
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return self.indptr.numel() - 1
 
     def per_entry(self, per_row: Tensor) -> Tensor:
         """Repeat each row's value for every entry in that row."""
@@ -141,6 +141,14 @@ class Csr:
         """The same rows with only the entries that the boolean mask marks."""
         values = None if self.values is None else self.values[entries]
         return Csr(offsets_of(entries)[self.indptr], self.indices[entries], values, self.num_cols)
+
+    def without_zeros(self) -> Csr:
+        """Fewer entries for later products. On a GPU that does not repay the synchronisation."""
+        if self.values is None or not compiled(self.values):
+            return self
+        parts = _nonzero(self.indptr.numpy(), self.indices.numpy(), self.values.numpy())
+        indptr, indices, values = map(torch.from_numpy, parts)
+        return Csr(indptr, indices, values, self.num_cols)
 
     @cached_property
     def T(self) -> Csr:
@@ -219,18 +227,34 @@ def _positions(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 @serial
+def _nonzero(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    offsets, columns, kept = np.zeros_like(indptr), np.empty_like(indices), np.empty_like(values)
+    end = np.uint64(0)
+    for row in range(len(indptr) - 1):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            columns[end], kept[end] = indices[entry], values[entry]
+            end += np.uint64(values[entry] != 0)
+        offsets[row + 1] = end
+    return offsets, columns[:end], kept[:end]
+
+
+@serial
 def _transpose(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, num_cols: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    offsets = np.zeros(num_cols + 2, np.int32)
-    for col in indices:
-        offsets[col + 2] += 1
+    # Unsigned indices spare numba its wrap-around check.
+    offsets, columns = np.zeros(num_cols + 2, np.uint32), indices.view(np.uint32)
+    counts, free = offsets[2:], offsets[1:]
+    for col in columns:
+        counts[col] += 1
     for col in range(num_cols):
-        offsets[col + 2] += offsets[col + 1]
+        counts[col] += free[col]
     rows, moved = np.empty_like(indices), np.empty_like(values)
     for row in range(len(indptr) - 1):
-        for entry in range(indptr[row], indptr[row + 1]):
-            slot = offsets[indices[entry] + 1]
-            offsets[indices[entry] + 1] = slot + 1
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            slot = free[columns[entry]]
+            free[columns[entry]] = slot + 1
             rows[slot], moved[slot] = row, values[entry]
-    return offsets[:-1], rows, moved
+    return offsets[:-1].view(np.int32), rows, moved

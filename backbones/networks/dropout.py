@@ -33,7 +33,7 @@ def dropout(x: Features, rate: float, training: bool) -> Features:
     if isinstance(x, Csr):
         values = dropout(x.weights[None], rate, training)
         assert isinstance(values, Tensor)
-        return x.with_values(values[0])
+        return x.with_values(values[0]).without_zeros()
     return _Dropout.apply(x, rate, _fresh_key()) if compiled(x) else F.dropout(x, rate)
 
 

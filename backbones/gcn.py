@@ -1,0 +1,73 @@
+"""GCN (Kipf and Welling, 2017): H' = Â H W + b, with the options of Luo et al. (2024)."""
+
+from itertools import pairwise
+from typing import Any, Literal
+
+from torch import Tensor, nn
+
+from backbones.full_batch import FullBatch
+from backbones.networks.dropout import dropout, relu_dropout
+from backbones.networks.linear import Linear, affine
+from backbones.networks.perceptron import norms
+from propagation.bounds import Count, DropRate
+from propagation.fields import Field
+from propagation.graph import Features
+from propagation.sparse import Csr
+
+
+class Convolution(Linear):
+    def __init__(self, width_in: int, width_out: int, residual: bool) -> None:
+        super().__init__(width_in, width_out)
+        assert self.bias is not None
+        nn.init.xavier_uniform_(self.weight)
+        nn.init.zeros_(self.bias)
+        self.skip = Linear(width_in, width_out) if residual else None
+
+    def convolve(self, x: Features, edges: Csr) -> Tensor:
+        if isinstance(x, Csr) or x.shape[1] > self.weight.shape[1]:
+            out = edges @ affine(x, self.weight) + self.bias
+        else:
+            out = self(edges @ x)
+        return out if self.skip is None else out + self.skip(x[: len(edges)])
+
+
+class GCN(FullBatch):
+    layers: Count = 2
+    hidden: Count = 64
+    input_dropout: DropRate = 0.5
+    dropout: DropRate = 0.5
+    norm: Literal["none", "layer"] = "none"
+    """Batch statistics are not offered: they would change when rows without a loss are cut."""
+    residual: bool = False
+    """Add a linear map of each layer's input to its output."""
+    head: Literal["none", "linear"] = "none"
+    """What gives the logits: the last layer, or a linear map of it."""
+    decay: Literal["first", "all"] = "first"
+    """The layers that `train.weight_decay` acts on."""
+
+    def build(self) -> None:
+        self.prepare(self.layers, self.hidden, 3 * self.hidden)
+        classes, activated = self.graph.num_classes, self.layers - (self.head == "none")
+        widths = [self.graph.num_features, *[self.hidden] * activated, classes][: self.layers + 1]
+        self.convolutions: Any = nn.ModuleList(
+            Convolution(*pair, self.residual) for pair in pairwise(widths)
+        )
+        self.norms = nn.ModuleList(norms(self.hidden, self.norm) for _ in range(activated))
+        self.last = nn.Identity() if self.head == "none" else Linear(self.hidden, classes)
+
+    def logits(self, field: Field) -> Tensor:
+        x = dropout(field.features, self.input_dropout, self.training)
+        for depth, edges in enumerate(field.edges):
+            x = self.convolutions[depth].convolve(x, edges)
+            if depth < len(self.norms):
+                x = relu_dropout(self.norms[depth](x), self.dropout, self.training)
+        return self.last(x)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        if self.decay == "all":
+            return super().parameter_groups()
+        later = nn.ModuleList([*self.convolutions[1:], self.norms, self.last])
+        return [
+            {"params": list(self.convolutions[0].parameters())},
+            {"params": list(later.parameters()), "weight_decay": 0.0},
+        ]

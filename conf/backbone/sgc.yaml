@@ -1,0 +1,12 @@
+# @package _global_
+backbone:
+  name: sgc
+  _target_: backbones.sgc.SGC
+  hops: 2  # K
+  batch_size: null  # nodes; null is the full batch
+
+train:
+  epochs: 100
+  lr: 0.2
+  weight_decay: 5e-5
+  eval_splits: [valid]

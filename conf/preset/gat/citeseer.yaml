@@ -1,0 +1,5 @@
+# @package _global_
+preset:
+  source: PyG's citation benchmark
+dataset:
+  normalize: rows

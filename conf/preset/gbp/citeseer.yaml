@@ -1,0 +1,14 @@
+# @package _global_
+preset:
+  source: the GBP authors' transductive.sh
+dataset:
+  normalize: rows
+backbone:
+  teleport: 0.15
+  degree_power: 0.4
+  hidden: 64
+  norm: batch
+  batch_size: 64
+train:
+  weight_decay: 0.2
+  patience: 20

@@ -1,0 +1,8 @@
+# @package _global_
+preset:
+  source: no published setting; GCN's optimiser with GraphSAINT's walks; untuned on this graph
+backbone:
+  batch_size: 4000
+  hidden: 32
+train:
+  eval_every: 50

@@ -1,0 +1,5 @@
+# @package _global_
+preset:
+  source: the PPRGo authors' config_seml.yaml
+dataset:
+  normalize: rows

@@ -1,0 +1,3 @@
+# @package _global_
+preset:
+  source: the PPRGo authors' config_seml.yaml

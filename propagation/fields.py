@@ -1,0 +1,44 @@
+"""GCN's matrix Â, and the part of it that a few nodes' outputs depend on."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from propagation.graph import Features
+from propagation.sampling.blocks import relabel, with_self_loops
+from propagation.sparse import Csr
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The inputs of a network, and one matrix per layer from a layer's rows to the next one's."""
+
+    features: Features
+    edges: list[Csr]
+
+
+def gcn_matrix(adjacency: Csr) -> Csr:
+    """Â = D̃^-½ (A + I) D̃^-½."""
+    looped = with_self_loops(adjacency, torch.arange(len(adjacency), device=adjacency.device))
+    scale = looped.degrees.float().rsqrt()
+    return looped.with_values(looped.per_entry(scale).mul_(scale.index_select(0, looped.indices)))
+
+
+def receptive_field(matrix: Csr, features: Features, nodes: Tensor, depth: int) -> Field:
+    """All that `depth` products with `matrix` read to give the rows `nodes`.
+
+    Every layer's output nodes are the first of its input nodes, in the same order.
+    """
+    layers: list[Csr] = []
+    while len(layers) < depth:
+        nodes, edges = relabel(nodes, matrix[nodes])
+        # Once the field stops growing, all earlier layers share one matrix.
+        layers += [edges] * (depth - len(layers) if len(edges) == len(nodes) else 1)
+    return Field(features[nodes], layers[::-1])
+
+
+def outputs_of(edges: Csr, x: Tensor) -> Tensor:
+    """The rows of a layer's input `x` that belong to its output nodes."""
+    # Even a slice of everything costs a copy in the backward pass.
+    return x if len(x) == len(edges) else x[: len(edges)]

@@ -1,0 +1,15 @@
+# @package _global_
+# ALS, Figure 1. The paper's text names batches of 2 and 32 parts.
+experiment:
+  name: figure1
+  report:
+    title: "ALS Figure 1: losses and label bias by batch size"
+    view: label_bias
+  grids:
+    - dataset: [ogbn_products]
+      backbone: [cluster_gcn]
+      backbone.batch_size: [2, 8, 32]
+      regularizer: [plain, als]
+      train.eval_every: [1]
+      train.eval_from: [1]
+      seed: range(3)

@@ -1,0 +1,15 @@
+# @package _global_
+# ALS, Figure 10. The batch sizes are the preset's and two smaller ones of our choosing.
+experiment:
+  name: figure10
+  report:
+    title: "ALS Figure 10: losses and label bias by batch size"
+    view: label_bias
+  grids:
+    - dataset: [flickr]
+      backbone: [cluster_gcn]
+      backbone.batch_size: [2, 5, 20]
+      regularizer: [plain, als]
+      train.eval_every: [1]
+      train.eval_from: [1]
+      seed: range(3)

@@ -1,0 +1,15 @@
+# @package _global_
+# ALS, Figure 11. The batch sizes are the preset's and two smaller ones of our choosing.
+experiment:
+  name: figure11
+  report:
+    title: "ALS Figure 11: losses and label bias by batch size"
+    view: label_bias
+  grids:
+    - dataset: [flickr]
+      backbone: [graphsaint]
+      backbone.batch_size: [60, 600, 6000]
+      regularizer: [plain, als]
+      train.eval_every: [1]
+      train.eval_from: [1]
+      seed: range(3)

@@ -1,0 +1,15 @@
+# @package _global_
+# ALS, Figure 5. The batch sizes are the preset's and two smaller ones of our choosing.
+experiment:
+  name: figure5
+  report:
+    title: "ALS Figure 5: losses and label bias by batch size"
+    view: label_bias
+  grids:
+    - dataset: [ogbn_products]
+      backbone: [graphsaint]
+      backbone.batch_size: [200, 2000, 20000]
+      regularizer: [plain, als]
+      train.eval_every: [1]
+      train.eval_from: [1]
+      seed: range(3)

@@ -1,0 +1,15 @@
+# @package _global_
+# ALS, Figure 9. The batch sizes are the preset's and two smaller ones of our choosing.
+experiment:
+  name: figure9
+  report:
+    title: "ALS Figure 9: losses and label bias by batch size"
+    view: label_bias
+  grids:
+    - dataset: [flickr]
+      backbone: [graphsage]
+      backbone.batch_size: [64, 256, 1024]
+      regularizer: [plain, als]
+      train.eval_every: [1]
+      train.eval_from: [1]
+      seed: range(3)

@@ -1,0 +1,11 @@
+# @package _global_
+# ALS, Table 5.
+experiment:
+  name: table5
+  train: false
+  report:
+    title: "ALS Table 5: data sets"
+    view: datasets
+    published: als
+  grids:
+    - dataset: [flickr, reddit, ogbn_products, ogbn_mag]

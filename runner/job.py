@@ -9,11 +9,12 @@ from functools import partial
 import torch
 import yaml
 
+from propagation.jit import set_threads
 from runner import provenance
 from runner.assembly import build_model, load_dataset
 from runner.data.dataset import Dataset
 from runner.devices import choose_device
-from runner.post import Post
+from runner.post import Post, require_usable
 from runner.schema import bind_target
 from runner.settings import Config, Train, check
 from runner.store import FORMAT, Row, RunFolder, write_text
@@ -32,12 +33,12 @@ def train(config: Config, data: Row, folder: RunFolder, dataset: Dataset | None)
     """`data` is the data's fingerprint. Waits if another process is training the same run."""
     settings = check(config)[1]
     device = choose_device(config["device"])
-    with joined(settings.processes, device) as ranks:
-        folder.path.mkdir(parents=True, exist_ok=True)
-        with folder.lock() if ranks.leads else nullcontext():
-            if not ranks.from_leader(lambda: folder.finished):
-                _train(config, settings, data, folder, dataset, device, ranks)
-        ranks.from_leader(lambda: None)
+    ranks = joined(settings.processes, device)
+    folder.path.mkdir(parents=True, exist_ok=True)
+    with folder.lock() if ranks.leads else nullcontext():
+        if not ranks.from_leader(lambda: folder.finished):
+            _train(config, settings, data, folder, dataset, device, ranks)
+    ranks.from_leader(lambda: None)  # The others wait here for the result.
 
 
 def _train(
@@ -51,19 +52,22 @@ def _train(
 ) -> None:
     started = time.perf_counter()
     provenance.reset_peak_memory()
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
     if ranks.leads:
         for leftover in folder.path.glob(".*.partial"):
             leftover.unlink()
         write_text(folder.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         log.info("Preset: %s", config["preset"]["source"] or "none, so sizes scale with the graph")
+    set_threads(config["threads"] or torch.get_num_threads())
     dataset = dataset or load_dataset(config)
+    post = bind_target("post", config["post"])
+    require_usable(post, dataset.graph)
     model = build_model(config, dataset.graph, device)
     evaluator = Evaluator(dataset, model.backbone.graph.device, settings.eval_splits)
     pacing = bind_target("pacing", config["pacing"])
     loop = Loop(Learner(model, settings, ranks), pacing, evaluator, settings, folder)
-    if folder.checkpoint.exists():
-        loop.load_state_dict(checkpoint.load(folder.checkpoint, device))
-        log.info("Resuming after step %d of %d", loop.step, loop.total)
+    _resume(loop)
     prepare, earlier = time.perf_counter() - started, loop.seconds
 
     record, summary = Record(folder if ranks.leads else None), None
@@ -74,7 +78,7 @@ def _train(
         if not ranks.leads:
             return
         result = {"format": FORMAT, "id": folder.path.name, "config": config, "data": data}
-        result |= _final_scores(loop, bind_target("post", config["post"]))
+        result |= _final_scores(loop, post)
         result |= _facts(loop, dataset.class_names)
         total = earlier + time.perf_counter() - started
         result["seconds"] = {"prepare": prepare, "train": loop.seconds, "total": total}
@@ -85,6 +89,15 @@ def _train(
         summary = {key: result[key] for key in ("metrics", "last", "seconds", "peak_memory_mb")}
     finally:
         record.finish(summary)
+
+
+def _resume(loop: Loop) -> None:
+    """Rank 0 reads for all, since the ranks on another machine may not see its files."""
+    path, ranks, cpu = loop.folder.checkpoint, loop.learner.ranks, torch.device("cpu")
+    if state := ranks.from_leader(lambda: checkpoint.load(path, cpu) if path.exists() else None):
+        loop.load_state_dict(state)
+        if ranks.leads:
+            log.info("Resuming after step %d of %d", loop.step, loop.total)
 
 
 def _final_scores(loop: Loop, post: Post) -> Row:

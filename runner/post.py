@@ -6,6 +6,7 @@ logits for `graph.valid`. No step sees a held-out label.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from torch import Tensor
@@ -18,6 +19,12 @@ from propagation.graph import Graph
 
 ValidLoss = Callable[[Tensor], float]
 Post = Callable[[Graph, Tensor, ValidLoss], Tensor]
+
+
+def require_usable(post: partial[Tensor], graph: Graph) -> None:
+    """Refuse, before any training, a graph on which the step cannot work."""
+    if post.func is correct_smooth:
+        graph.among_targets()
 
 
 def none(graph: Graph, logits: Tensor, valid_loss: ValidLoss) -> Tensor:

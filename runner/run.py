@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from propagation.errors import InputError
 from runner import data
 from runner.identity import run_id
+from runner.schema import refuse_unknown
 from runner.settings import Config, check_plain_keys
 from runner.store import Row, RunFolder
 
@@ -27,8 +30,7 @@ def folder_of(config: Config) -> RunFolder:
 
 def run(config: Config) -> RunFolder:
     """Train, resume or skip the run that `runner.compose.compose` describes."""
-    check_plain_keys(config)
-    config = config | {"dataset": data.anchored(config["dataset"])}
+    config = _checked(config)
     return _run(config, fingerprint(config), None)
 
 
@@ -37,19 +39,33 @@ def run_on(graph: Any, overrides: Sequence[str] = (), *, name: str = "pyg") -> R
     from runner.cache import digest
     from runner.compose import compose
     from runner.data.dataset import Dataset
+    from runner.data.request import Options
 
+    ready = isinstance(graph, Dataset)
+    shared = [] if ready else [field.name for field in fields(Options)]
+    keys = [override.partition("=")[0].lstrip("+~") for override in overrides]
+    refuse_unknown("dataset.", [key[8:] for key in keys if key.startswith("dataset.")], shared)
     # The table data set has no presets, and holds the keys that all data sets share.
     config = compose(["dataset=table", *overrides])
-    shared = {
-        key: config["dataset"][key] for key in ("split", "split_seed", "normalize", "reorder")
-    }
-    dataset = graph
-    if not isinstance(graph, Dataset):
-        dataset = data.from_pyg(graph, name=name, cache_root=Path(config["cache_root"]), **shared)
-    parts = ("features", "adjacency", "train", "valid", "test")
-    content = {part: getattr(dataset.graph, part) for part in parts} | {"labels": dataset.labels}
-    found = {"name": dataset.name, "content": digest(content)}
-    return _run(config | {"dataset": {"name": dataset.name}}, found, dataset)
+    options = {key: config["dataset"][key] for key in shared}
+    section = {"name": graph.name if ready else name, "_target_": "runner.run.in_memory"}
+    config = _checked(config | {"dataset": section | options})
+    cache_root = Path(config["cache_root"])
+    dataset = graph if ready else data.from_pyg(graph, name=name, cache_root=cache_root, **options)
+    parts = ("features", "adjacency", "train", "valid", "test", "types")
+    content = [dataset.labels, dataset.class_names, *(getattr(dataset.graph, p) for p in parts)]
+    return _run(config, {"name": dataset.name, "content": digest(content)}, dataset)
+
+
+def in_memory(data_root: Path) -> data.RawGraph:
+    """The reader that the stored settings of `run_on` name."""
+    raise InputError("This run's graph was given to run_on, and is in no file. Pass it again.")
+
+
+def _checked(config: Config) -> Config:
+    # Random streams are named by the seed's text, so 1.0 must become the 1 whose id it shares.
+    seed = check_plain_keys(config)[0].seed
+    return config | {"seed": seed, "dataset": data.anchored(config["dataset"])}
 
 
 def _run(config: Config, found: Row, dataset: Dataset | None) -> RunFolder:

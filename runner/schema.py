@@ -62,6 +62,8 @@ def _checked(key: str, value: Any, annotation: Any) -> Any:
     except ValidationError as error:
         reason = error.errors()[0]["msg"].replace("Input should", "It should")
         raise InputError(f"{key}={value} is not allowed. {reason}.") from None
+    if isinstance(value, bool) and not isinstance(checked, bool):
+        raise InputError(f"{key}={str(value).lower()} is not allowed. It should be a number.")
     if isinstance(checked, float) and not math.isfinite(checked):
         raise InputError(f"{key}={value} is not allowed. It should be a finite number.")
     return checked

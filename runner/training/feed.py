@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import fields, is_dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -41,7 +42,9 @@ def sampled_ahead(
         return map_tensors(lambda t: t.to(device, non_blocking=True), waiting.popleft().result())
 
     waiting: deque[Future[Batch]] = deque()
-    with ThreadPoolExecutor(1) as sampler:
+    # A new thread starts on GPU 0, and pinning would make every rank open a context there.
+    on_start = partial(torch.cuda.set_device, device) if device.type == "cuda" else None
+    with ThreadPoolExecutor(1, initializer=on_start) as sampler:
         for step in steps:
             waiting.append(sampler.submit(pinned, step))
             if len(waiting) > AHEAD:

@@ -55,7 +55,9 @@ class Learner:
         model, ranks = self.model, self.ranks
         labels = model.regularizer.labels[model.regularizer.slots[batch.nodes]]
         # An epoch's last step may have fewer batches than ranks. The spare ones weigh nothing.
-        if self._address(step)[1] >= model.backbone.batches_per_epoch:
+        first = self._address(step)[1] - ranks.rank
+        busy = min(model.backbone.batches_per_epoch - first, ranks.size)
+        if ranks.rank >= busy:
             labels = labels[:0]
         counts = torch.zeros(model.backbone.graph.num_classes, device=model.device)
         counts = ranks.sum(counts.index_add_(0, labels, counts.new_ones(len(labels))))
@@ -65,7 +67,9 @@ class Learner:
 
         self._seed(key_of(model.backbone.seed, "step", step, ranks.rank))
         terms = self.wrapped(batch, step, alpha)
-        values = torch.stack(list(terms.values())) * (len(labels) / total)
+        # A weighted loss estimates the whole training set's, however many nodes it has.
+        share = len(labels) / total if batch.weights is None else (ranks.rank < busy) / busy
+        values = torch.stack(list(terms.values())) * share
         self.optimizer.zero_grad()
         # DistributedDataParallel averages over ranks, where the shares above need a sum.
         (values.sum() * ranks.size).backward()

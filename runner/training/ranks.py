@@ -1,8 +1,8 @@
 """The processes that share one run under torchrun. Alone, every method here does nothing."""
 
+import atexit
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -43,18 +43,17 @@ class Ranks:
         return box[0]
 
 
-@contextmanager
-def joined(processes: int, device: torch.device) -> Iterator[Ranks]:
+def joined(processes: int, device: torch.device) -> Ranks:
     if processes != int(os.environ.get("WORLD_SIZE", 1)) and processes > 1:
         raise InputError(
             f"train.processes={processes} needs that many processes. Start them with "
             f"torchrun --nproc-per-node {processes}, which also sets this key."
         )
     if processes == 1:
-        yield Ranks()
-        return
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
-    try:
-        yield Ranks(distributed.get_rank(), processes)
-    finally:
-        distributed.destroy_process_group()
+        return Ranks()
+    # One group serves all the runs of a process: a second would read the first one's addresses.
+    if not distributed.is_initialized():
+        backend = "nccl" if device.type == "cuda" else "gloo"
+        distributed.init_process_group(backend, timeout=PATIENCE)
+        atexit.register(distributed.destroy_process_group)
+    return Ranks(distributed.get_rank(), processes)

@@ -8,6 +8,7 @@ defaults:
   - backbone: cluster_gcn
   - regularizer: als
   - tracker: wandb
+  - sweep: default
   - optional preset: ${backbone}/${dataset}
   - experiment: null
 

@@ -1,17 +1,75 @@
-"""The `smoothgraph` command."""
+"""The `smoothgraph` command. A command's module is imported only when it is chosen."""
 
+import argparse
 import logging
+import os
 import sys
+import time
+from collections.abc import Sequence
+from importlib import import_module
 
-from propagation.errors import InputError
+from runner.stopping import Stopped, raising_on_signals
+from runner.sweep.failure import explain
+
+COMMANDS = {
+    "train": "train one run, a sweep (-m) or an experiment",
+    "paper": "run and report every table and figure of both papers",
+    "prepare": "download, parse and preprocess data ahead of a sweep",
+    "status": "show what is done, running, failed and to do",
+    "report": "write tables and figures from finished runs",
+    "predict": "write a finished run's prediction for every node",
+    "sync": "upload offline runs to W&B",
+    "workspace": "create a W&B workspace with the standard panels",
+}
+LEADER_SECONDS = 10
 
 
 def train() -> None:
-    from runner.compose import compose
-    from runner.run import run, summary
+    sys.exit(main(["train", *sys.argv[1:]]))
 
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    name = _parser().parse_args(arguments[:1] or ["--help"]).command
+    leads = os.environ.get("RANK", "0") == "0"
+    logging.basicConfig(format="%(message)s", level=logging.WARNING if leads else logging.ERROR)
+    for logger in ("smoothgraph", "runner", "propagation", "backbones", "regularizers"):
+        logging.getLogger(logger).setLevel(logging.INFO if leads else logging.ERROR)
     try:
-        print(summary(run(compose(sys.argv[1:]))))
-    except InputError as error:
-        sys.exit(f"Error: {error}")
+        with raising_on_signals():
+            command = import_module(f"runner.commands.{name}")
+            parser = argparse.ArgumentParser(
+                f"smoothgraph {name}",
+                description=command.__doc__,
+                formatter_class=argparse.RawDescriptionHelpFormatter,
+            )
+            command.define(parser)
+            return command.execute(parser.parse_intermixed_args(arguments[1:]))
+    except Stopped as stop:
+        if leads:
+            print("\nStopped. Run the same command again to resume.", file=sys.stderr)
+        return 128 + stop.number
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        if not leads:
+            # If rank 0 has the same error, it prints it and torchrun ends this wait.
+            time.sleep(LEADER_SECONDS)
+        print(f"Error: {message}", file=sys.stderr)
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "smoothgraph",
+        description="Node classification on large graphs with ALS and GRAND+.",
+        epilog="`smoothgraph COMMAND --help` explains one command.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    return parser

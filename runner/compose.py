@@ -3,38 +3,89 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
-import hydra
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import DictConfig, OmegaConf
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from propagation.errors import InputError
+from runner import user_configs
 from runner.schema import refuse_unknown
 
 PLACES = ("data_root", "cache_root", "output_root")
 
 
 def compose(overrides: Sequence[str] = (), config_dir: Path | None = None) -> dict[str, Any]:
-    """One job's settings. `config_dir` is a user's folder of further config files."""
-    overrides = [parseable(override) for override in overrides]
-    if config_dir is not None:
-        if not config_dir.is_dir():
-            raise InputError(f"--config-dir {config_dir} is not a folder. Check the path.")
-        overrides.append(f"hydra.searchpath=[{quoted(f'file://{config_dir.resolve()}')}]")
-    with _one_message(overrides), hydra.initialize_config_module("conf", version_base="1.3"):
-        return resolved(hydra.compose("config", overrides))
+    """One job's settings. `config_dir` is a user's folder of further config files and code."""
+    return resolved(Composer(config_dir).job(overrides))
+
+
+class Composer:
+    """Hydra's loader, with the user's folder searched first. Hydra itself searches it last."""
+
+    def __init__(self, config_dir: Path | None = None) -> None:
+        version.setbase("1.3")
+        setup_globals()
+        search_path = create_config_search_path("pkg://conf")
+        self.config_dir = config_dir and user_configs.adopt(config_dir)
+        if self.config_dir:
+            search_path.prepend("user", f"file://{self.config_dir}", SearchPathQuery("main"))
+        self.loader = ConfigLoaderImpl(search_path)
+
+    def whole(self, overrides: Sequence[str]) -> DictConfig:
+        """Unresolved, and with Hydra's own section."""
+        overrides = ["hydra.job.name=smoothgraph", *map(parseable, overrides)]
+        with _one_message():
+            try:
+                return self._load(overrides)
+            except HydraException as error:
+                # Hydra would advise adding the key with +, which only hides a misspelling.
+                if found := re.match(r"Could not override '([^']+)'", str(error)):
+                    self._refuse(found[1], overrides)
+                raise
+
+    def job(self, overrides: Sequence[str]) -> DictConfig:
+        config = self.whole(overrides)
+        with open_dict(config):
+            del config["hydra"]
+        return config
+
+    def options(self, group: str) -> list[str]:
+        return self.loader.get_group_options(group)
+
+    def _load(self, overrides: list[str]) -> DictConfig:
+        return self.loader.load_configuration("config", overrides, RunMode.RUN)
+
+    def _refuse(self, key: str, overrides: list[str]) -> None:
+        groups = [o for o in overrides if self.options(o.partition("=")[0])]
+        known: Any = OmegaConf.to_container(self._load(groups))
+        prefix = ""
+        for name in key.split("."):
+            refuse_unknown(prefix, [name], known if isinstance(known, dict) else ())
+            known, prefix = known[name], f"{prefix}{name}."
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:
     """Interpolations filled in, and the three places absolute."""
-    with _one_message([]):
-        plain = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    plain = as_dict(config)
     return plain | {key: str(Path(str(plain[key])).expanduser().absolute()) for key in PLACES}
+
+
+def as_dict(section: DictConfig) -> dict[str, Any]:
+    with _one_message():
+        return cast(dict[str, Any], OmegaConf.to_container(section, resolve=True))
 
 
 def quoted(text: str) -> str:
@@ -42,20 +93,23 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
+@lru_cache(maxsize=4096)
 def parseable(override: str) -> str:
     """Quote a value that Hydra's grammar refuses, such as a path with accents or brackets."""
-    try:
-        OverridesParser.create().parse_override(override)
-    except HydraException:
-        key, equals, value = override.partition("=")
-        if not equals:
-            raise InputError(f"'{override}' is no setting. Write key=value, like seed=1.") from None
+    key, equals, value = override.partition("=")
+    if key in PLACES and not value.startswith(("'", '"')):
         return f"{key}={quoted(value)}"
-    return override
+    for candidate in (override, f"{key}={quoted(value)}") if equals else (override,):
+        try:
+            OverridesParser.create().parse_override(candidate)
+        except HydraException:
+            continue
+        return candidate
+    raise InputError(f"'{override}' is no setting. Write key=value, like seed=1.")
 
 
 @contextmanager
-def _one_message(overrides: list[str]) -> Iterator[None]:
+def _one_message() -> Iterator[None]:
     try:
         yield
     except MissingConfigException as error:
@@ -64,19 +118,14 @@ def _one_message(overrides: list[str]) -> Iterator[None]:
             f"Choose from: {', '.join(error.options)}." if error.options else "Check its name."
         )
         raise InputError(f"There is no {group}={name}. {choices}") from None
-    except (HydraException, OmegaConfBaseException, OverrideParseException) as error:
-        # Hydra would advise adding the key with +, which only hides a misspelling.
-        if found := re.match(r"Could not override '([^']+)'", str(error)):
-            _refuse(found[1], overrides)
+    except yaml.YAMLError as error:
+        raise InputError(
+            f"A config file is not valid YAML: {' '.join(str(error).split())}"
+        ) from None
+    except InputError:
+        raise
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         lines = str(error).strip().splitlines() or str(error.__cause__).splitlines()
         if "Ambiguous value" in str(error):
             lines = [f"{lines[0]}. Add -m to sweep over it, or write a list as [a,b]."]
         raise InputError(" ".join(line.strip() for line in lines[:2])) from None
-
-
-def _refuse(key: str, overrides: list[str]) -> None:
-    section, _, name = key.rpartition(".")
-    with hydra.initialize_config_module("conf", version_base="1.3"):
-        groups = [o for o in overrides if o.startswith((f"{section}=", "hydra.searchpath="))]
-        known = OmegaConf.select(hydra.compose("config", groups), section)
-    refuse_unknown(f"{section}." if section else "", [name], known or ())

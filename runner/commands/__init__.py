@@ -1,0 +1,1 @@
+"""One module per command, with `define(parser)` and `execute(arguments)`, the exit status."""

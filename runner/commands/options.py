@@ -1,0 +1,27 @@
+"""Arguments that several commands share."""
+
+import os
+from argparse import ArgumentParser
+from pathlib import Path
+
+
+def add_overrides(parser: ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    parser.add_argument(
+        "--config-dir", "-cd", type=Path, metavar="DIR", help="your own config files and code"
+    )
+
+
+def add_dry_run(parser: ArgumentParser, purpose: str = "check and list the jobs only") -> None:
+    parser.add_argument("--dry-run", "-n", action="store_true", help=purpose)
+
+
+def add_output_root(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "output_root",
+        nargs="?",
+        type=lambda text: Path(text).expanduser().absolute(),
+        default=os.environ.get("SMOOTHGRAPH_OUTPUT_ROOT", "outputs"),
+        metavar="OUTPUT_ROOT",
+        help="default: $SMOOTHGRAPH_OUTPUT_ROOT, else outputs",
+    )

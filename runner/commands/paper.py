@@ -1,0 +1,29 @@
+"""Run and report every table and figure of both papers, going on after a failure.
+
+smoothgraph paper --dry-run
+smoothgraph paper dataset=cora seed=0,1,2
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from runner import user_configs
+from runner.commands import options
+
+PREFIXES = ("table", "figure", "grand-")
+
+
+def define(parser: ArgumentParser) -> None:
+    options.add_overrides(parser)
+    options.add_dry_run(parser)
+
+
+def experiments() -> list[str]:
+    shipped = user_configs.options("experiment", None)
+    return [name for prefix in PREFIXES for name in shipped if name.startswith(prefix)]
+
+
+def execute(arguments: Namespace) -> int:
+    from runner.sweep.conduct import sweep
+
+    overrides = [f"experiment={','.join(experiments())}", *arguments.overrides]
+    return sweep(overrides, arguments.config_dir, arguments.dry_run)

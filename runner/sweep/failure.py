@@ -1,0 +1,87 @@
+"""Why a job failed: in one sentence, in its folder's failure.json, and in its tracker."""
+
+import errno
+import json
+import sys
+import traceback
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal, Self
+
+from propagation.errors import InputError, TooLarge
+from runner.store import Row, RunFolder, write_text
+
+FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Literal["error", "killed", "oom"]
+    message: str
+    traceback: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        return cls(
+            "oom" if out_of_memory(error) else "error",
+            explain(error) or f"{type(error).__name__}: {error}",
+            "".join(traceback.format_exception(error)),
+        )
+
+
+def out_of_memory(error: BaseException) -> bool:
+    # torch's CPU allocator raises a plain RuntimeError.
+    return (
+        isinstance(error, TooLarge | MemoryError)
+        or type(error).__name__ == "OutOfMemoryError"
+        or (isinstance(error, RuntimeError) and "can't allocate memory" in str(error))
+    )
+
+
+def explain(error: BaseException) -> str | None:
+    """The message for an error that the user can mend. None for a fault in the code."""
+    if isinstance(error, InputError):
+        return str(error)
+    if out_of_memory(error):
+        return "Out of memory. Lower backbone.batch_size, backbone.hidden or sweep.workers."
+    if isinstance(error, OSError) and error.errno in FULL:
+        return f"Cannot write ({error.strerror}). Free some space and run it again to resume."
+    if isinstance(error, OSError) and error.filename:
+        return (
+            f"Cannot use {error.filename} ({error.strerror}). Check the path and its permissions."
+        )
+    return None
+
+
+def path_in(folder: RunFolder) -> Path:
+    return folder.path / "failure.json"
+
+
+def read(folder: RunFolder) -> Failure | None:
+    try:
+        return Failure(**json.loads(path_in(folder).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def clear(folder: RunFolder) -> None:
+    if path_in(folder).exists():
+        path_in(folder).unlink(missing_ok=True)
+
+
+def record(failure: Failure, config: Row, folder: RunFolder) -> None:
+    """Keep what the disk still has room for. A run that another process took over is left alone."""
+    from runner.schema import bind_target
+    from runner.tracking import Record
+
+    # The lock's Timeout is an OSError too.
+    with suppress(OSError, InputError):
+        folder.path.mkdir(parents=True, exist_ok=True)
+        with folder.lock().acquire(blocking=False):
+            write_text(path_in(folder), json.dumps(asdict(failure), indent=1))
+            tracker, mirror = bind_target("tracker", config["tracker"]), Record(folder)
+            mirror.start(partial(tracker, config, folder, []), sys.maxsize)
+            mirror.table("failure", ["kind", "message"], [[failure.kind, failure.message]])
+            mirror.finish(None)

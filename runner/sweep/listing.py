@@ -1,0 +1,72 @@
+"""A sweep as terminal text: its jobs before it runs, its scores and failures afterwards."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+
+from runner.sweep import failure, manifest, states
+from runner.sweep.failure import Failure
+from runner.sweep.plan import Job, Plan, label
+
+
+def headline(plan: Plan) -> str:
+    found = states.of_jobs(manifest.of(plan), plan.output_root)
+    return f"{plan.name}: {len(found)} job{'s' * (len(found) != 1)} ({states.tally(found)})"
+
+
+def dry_run(plan: Plan) -> str:
+    found = states.of_jobs(manifest.of(plan), plan.output_root)
+    cells: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for job, state in zip(plan.jobs, found, strict=True):
+        cells[_cell_label(job)][state].append(str(job.config["seed"]))
+    width = max(map(len, cells))
+    lines = [
+        f"{cell:{width}}  " + "; ".join(f"{s}: seed {','.join(v)}" for s, v in by_state.items())
+        for cell, by_state in cells.items()
+    ]
+    if missing := dict.fromkeys(path for job in plan.jobs for path in job.missing):
+        lines.append("Absent files (a real run downloads those of published data sets):")
+        lines += [f"  {path}" for path in missing]
+    return "\n".join([*lines, headline(plan)])
+
+
+def scores(plan: Plan) -> str:
+    """Test scores by cell, as mean ± sample standard deviation over the seeds."""
+    cells: dict[str, dict[str | None, dict[str, float]]] = defaultdict(dict)
+    for job in plan.jobs:
+        runs = cells[_cell_label(job)]
+        if job.id and job.folder.finished:
+            runs[job.id] = job.folder.read_result()["metrics"]["test"]
+    width = max(map(len, cells))
+    lines = [f"{'':{width}}  {'n':>3}  {'test accuracy %':>15}  {'NLL':>15}  {'ECE':>15}"]
+    for cell, runs in cells.items():
+        columns = [
+            _spread([scale * run[name] for run in runs.values()], digits)
+            for name, scale, digits in (("accuracy", 100, 2), ("nll", 1, 3), ("ece", 1, 3))
+        ]
+        lines.append(f"{cell:{width}}  {len(runs):3}  " + "  ".join(f"{c:>15}" for c in columns))
+    return "\n".join(lines)
+
+
+def failures(failed: Sequence[tuple[Job, Failure]]) -> str:
+    """Each message once, with its jobs and where their tracebacks are."""
+    by_message: dict[str, list[Job]] = defaultdict(list)
+    for job, reason in failed:
+        by_message[reason.message].append(job)
+    lines = []
+    for message, jobs in by_message.items():
+        lines.append(f"{len(jobs)} job{'s' * (len(jobs) != 1)} failed: {message}")
+        for job in (job for job in jobs if job.id):
+            kept = failure.path_in(job.folder)
+            lines.append(f"  {job.label}  {kept if kept.exists() else ''}")
+    return "\n".join(lines)
+
+
+def _cell_label(job: Job) -> str:
+    return label({key: value for key, value in job.axes.items() if key != "seed"})
+
+
+def _spread(values: list[float], digits: int) -> str:
+    if len(values) < 2:
+        return f"{values[0]:.{digits}f}" if values else "missing"
+    return f"{statistics.fmean(values):.{digits}f} ± {statistics.stdev(values):.{digits}f}"

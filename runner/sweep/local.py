@@ -1,0 +1,163 @@
+"""Runs jobs in worker processes on this machine. A worker's death costs its job only."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Pipe, wait
+
+from filelock import FileLock, Timeout
+
+from runner.sweep import failure, resources
+from runner.sweep.failure import Failure
+from runner.sweep.plan import Job, data_key
+from runner.sweep.progress import Progress
+from runner.sweep.resources import Slot
+from runner.sweep.worker import GRACE_SECONDS, LOG
+
+POLL_SECONDS = 0.5
+LOG_TAIL_CHARACTERS = 4000
+
+
+def run(jobs: Sequence[Job], workers: int | None, progress: Progress) -> None:
+    """Small graphs first, side by side, and then the large ones."""
+    gpus = resources.gpus([job.config for job in jobs])
+    sections = {data_key(job.config): job.config for job in jobs}
+    is_small = {key: resources.is_small(config) for key, config in sections.items()}
+    for small in (True, False):
+        if group := [job for job in jobs if is_small[data_key(job.config)] == small]:
+            slots = resources.slots([job.config for job in group], workers, gpus, small)
+            Pool(slots, progress).run([job for job in group if progress.awaits(job)])
+
+
+class Worker:
+    def __init__(self, slot: Slot) -> None:
+        self.pipe, theirs = Pipe()
+        # Its own session keeps a Ctrl-C from reaching it twice, which would skip the checkpoint.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "runner.sweep.worker", str(theirs.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": str(slot.threads)},
+        )
+        theirs.close()
+
+    def send(self, task: object) -> None:
+        # A dead worker is noticed when its answer is awaited.
+        with suppress(ConnectionError):
+            self.pipe.send(task)
+
+    def interrupt(self) -> None:
+        assert self.process.stdin is not None
+        self.process.stdin.close()
+
+    def join(self) -> None:
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(GRACE_SECONDS)
+        finally:
+            self.process.kill()
+            self.process.wait()
+            self.interrupt()
+            self.pipe.close()
+
+
+class Pool:
+    def __init__(self, slots: list[Slot], progress: Progress) -> None:
+        self.slots, self.progress = slots, progress
+        self.workers: dict[int, Worker] = {}
+        self.busy: dict[int, tuple[Job, FileLock]] = {}
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        queue = deque(jobs)
+        try:
+            while queue or self.busy:
+                for index in range(len(self.slots)):
+                    if index not in self.busy and (claimed := self._claim_next(queue)):
+                        self._start(index, *claimed)
+                wait([self.workers[index].pipe for index in self.busy], POLL_SECONDS)
+                for index in list(self.busy):
+                    worker = self.workers[index]
+                    if worker.pipe.poll() or worker.process.poll() is not None:
+                        self._collect(index)
+                self.progress.running([job for job, _ in self.busy.values()])
+        finally:
+            self._close()
+
+    def _claim_next(self, queue: deque[Job]) -> tuple[Job, FileLock] | None:
+        """A job that another sweep holds goes to the back, and is usually finished by then."""
+        for _ in range(len(queue)):
+            job = queue.popleft()
+            claim = FileLock(job.folder.path / ".claim")
+            try:
+                claim.acquire(blocking=False)
+                failure.clear(job.folder)
+            except Timeout:
+                queue.append(job)
+                continue
+            except OSError as error:
+                self.progress.ended(job, Failure.of(error))
+                continue
+            if not job.folder.finished:
+                return job, claim
+            claim.release()
+            self.progress.ended(job, None)
+        return None
+
+    def _start(self, index: int, job: Job, claim: FileLock) -> None:
+        if index in self.workers and self.workers[index].process.poll() is not None:
+            self.workers.pop(index).join()
+        if index not in self.workers:
+            self.workers[index] = Worker(self.slots[index])
+        self.busy[index] = job, claim
+        self.workers[index].send((self.slots[index].applied_to(job.config), job.folder.path))
+
+    def _collect(self, index: int) -> None:
+        worker, (job, claim) = self.workers[index], self.busy[index]
+        try:
+            if not worker.pipe.poll():
+                raise EOFError
+            failed, warnings = worker.pipe.recv()
+        except (EOFError, ConnectionError):
+            failed, warnings = _death(worker.process.wait(), job), []
+        if job.folder.finished:
+            failed = None
+        if failed:
+            # A CUDA error outlives its job, so the next one gets a new process.
+            if failed.kind != "error" or "CUDA" in failed.message:
+                worker.send(None)
+                self.workers.pop(index).join()
+            failure.record(failed, job.config, job.folder)
+        del self.busy[index]
+        claim.release()
+        self.progress.warn(warnings)
+        self.progress.ended(job, failed)
+
+    def _close(self) -> None:
+        """Busy workers save a checkpoint first. A second Ctrl-C does not wait for that."""
+        for index, worker in self.workers.items():
+            worker.interrupt() if index in self.busy else worker.send(None)
+        try:
+            for worker in self.workers.values():
+                worker.join()
+        finally:
+            for worker in self.workers.values():
+                worker.process.kill()
+            for _, claim in self.busy.values():
+                claim.release()
+
+
+def _death(status: int, job: Job) -> Failure:
+    number = -status if status < 0 else status - 128
+    cause = f"ended with status {status}"
+    if number in set(signal.Signals):
+        cause = f"was killed by {signal.Signals(number).name}"
+    hint = " If memory ran out, lower sweep.workers." if number == signal.SIGKILL else ""
+    log = job.folder.path / LOG
+    tail = log.read_text(errors="replace")[-LOG_TAIL_CHARACTERS:] if log.exists() else ""
+    return Failure("killed", f"The job's process {cause}.{hint}", tail)

@@ -1,0 +1,208 @@
+"""A sweep's jobs: composed, checked and identified, without torch."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from propagation.bounds import Count
+from propagation.errors import InputError
+from runner import data
+from runner.compose import PLACES, Composer, as_dict, resolved
+from runner.identity import run_id
+from runner.run import fingerprint
+from runner.schema import bind
+from runner.settings import Config, check_plain_keys
+from runner.store import Row, RunFolder
+from runner.sweep import grid
+
+LAUNCHER_KEYS = ("hydra/launcher", "hydra.launcher.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The `sweep` section. conf/sweep/default.yaml explains each key."""
+
+    workers: Count | None = None
+    name: str | None = None
+
+
+@dataclass
+class Job:
+    """Without its data a job has no `id`, and `problem` says why if a download was tried."""
+
+    axes: dict[str, Any]
+    overrides: list[str]
+    config: Config
+    id: str | None = None
+    missing: list[str] = field(default_factory=list)
+    problem: str | None = None
+    statistics: Row | None = None
+
+    @property
+    def folder(self) -> RunFolder:
+        assert self.id is not None
+        return RunFolder.under(self.config["output_root"], self.id)
+
+    @property
+    def cell(self) -> tuple[str, ...]:
+        """What the job shares with those that differ only in their seed."""
+        return tuple(override for override in self.overrides if not override.startswith("seed="))
+
+    @property
+    def label(self) -> str:
+        return label(self.axes)
+
+
+@dataclass
+class Plan:
+    name: str
+    experiment: Row
+    jobs: list[Job]
+    launcher: list[str]
+
+    @property
+    def output_root(self) -> Path:
+        return Path(self.jobs[0].config["output_root"])
+
+    @property
+    def settings(self) -> Settings:
+        return _settings(self.jobs[0].config)
+
+    @property
+    def trains(self) -> bool:
+        return bool(self.experiment.get("train", True))
+
+    @property
+    def runs(self) -> list[Job]:
+        """One job for each run. Two points of a sweep may come to the same settings."""
+        return list({job.id: job for job in self.jobs if job.id}.values())
+
+
+def label(axes: Row) -> str:
+    return " ".join(f"{key}={value}" for key, value in axes.items()) or "the default run"
+
+
+def requests(overrides: Sequence[str], composer: Composer) -> list[grid.Grid]:
+    """The command line's axes, once for each experiment that it names."""
+    refuse_hydra_keys(overrides, allowed=LAUNCHER_KEYS)
+    request = grid.requested(overrides, composer)
+    for name, axis in request.items():
+        if name.startswith(("hydra", "sweep.", "experiment.", *PLACES)) and len(axis.choices) > 1:
+            raise InputError(f"A sweep has one value of {name}. Quote a value that holds a comma.")
+    if "experiment" not in request:
+        return [request]
+    choices = request.pop("experiment").choices
+    return [{"experiment": grid.Axis("experiment", (c,), shown=False)} | request for c in choices]
+
+
+def make(request: grid.Grid, composer: Composer) -> Plan:
+    """The composed jobs. `identify` then finds their data and their runs."""
+    own = {name: axis.choices[0].override for name, axis in request.items()}
+    launcher = [override for name, override in own.items() if name.startswith("hydra")]
+    request = {name: axis for name, axis in request.items() if not name.startswith("hydra")}
+    experiment: Row = {}
+    if chosen := [own[name] for name in request if name.partition(".")[0] == "experiment"]:
+        section = composer.job(chosen).get("experiment")
+        experiment = as_dict(section) if section else {}
+    jobs = _composed(grid.points(experiment.get("grids", []), request, composer), composer)
+    name = _settings(jobs[0].config).name or experiment.get("name") or _derived_name(request)
+    if not re.fullmatch(r"\w[\w.+-]{0,150}", str(name)):
+        raise InputError(f"'{name}' cannot name a sweep. Use letters, digits, _ and -.")
+    return Plan(str(name), experiment, jobs, launcher)
+
+
+def identify(jobs: Sequence[Job], *, download: bool) -> None:
+    """Give every job its run's id. Each data set is hashed, or fails to download, only once."""
+    known: dict[str, tuple[Row | None, list[str], str | None]] = {}
+    failed: dict[tuple[str, ...], str] = {}
+
+    def look_up(config: Config) -> tuple[Row | None, list[str], str | None]:
+        missing = [str(path) for path in data.missing(config["dataset"], Path(config["data_root"]))]
+        if missing and (not download or tuple(missing) in failed):
+            return None, missing, failed.get(tuple(missing))
+        try:
+            return fingerprint(config), [], None
+        except InputError as error:
+            failed[tuple(missing)] = str(error)
+            return None, missing, str(error)
+
+    for job in jobs:
+        if (key := data_key(job.config)) not in known:
+            known[key] = look_up(job.config)
+        found, job.missing, job.problem = known[key]
+        job.id = run_id(job.config, found) if found else None
+
+
+def data_key(config: Config) -> str:
+    return json.dumps(config["dataset"], sort_keys=True, default=str)
+
+
+def check_without_torch(config: Config) -> None:
+    check_plain_keys(config)
+    _settings(config)
+
+
+def check_with_torch(jobs: Sequence[Job]) -> None:
+    """Refuse the whole sweep now for a setting that would fail its jobs hours later."""
+    from runner.settings import check
+
+    for job in {job.cell: job for job in jobs}.values():
+        with _naming(job.axes):
+            check(job.config)
+
+
+def refuse_hydra_keys(overrides: Sequence[str], allowed: tuple[str, ...]) -> None:
+    for override in overrides:
+        key = override.lstrip("+~").partition("=")[0]
+        if key.startswith(("hydra.", "hydra/")) and not key.startswith(allowed):
+            raise InputError(
+                f"{key} has no effect here. Use output_root, --config-dir, sweep.workers "
+                "or hydra/launcher=slurm."
+            )
+
+
+def _composed(points: list[grid.Point], composer: Composer) -> list[Job]:
+    """Composing is slow, so the seeds of one cell share a config until it is resolved."""
+    cells: dict[tuple[str, ...], Any] = {}
+    seeds: set[str] = set()
+    jobs = []
+    for point in points:
+        job = Job(point.axes, point.overrides, {})
+        with _naming(point.axes):
+            if is_new := job.cell not in cells:
+                cells[job.cell] = composer.job(point.overrides)
+            elif "seed" in point.axes:
+                cells[job.cell].seed = point.axes["seed"]
+            job.config = resolved(cells[job.cell])
+            if is_new or repr(job.config["seed"]) not in seeds:
+                check_without_torch(job.config)
+        seeds.add(repr(job.config["seed"]))
+        jobs.append(job)
+    return jobs
+
+
+def _settings(config: Config) -> Settings:
+    return bind("sweep", Settings, config.get("sweep", {}))()
+
+
+def _derived_name(request: grid.Grid) -> str:
+    """Such as cora-mlp+sign-3fa2c1. The places and the number of workers do not change it."""
+    axes = [a for name, a in sorted(request.items()) if not name.startswith(("sweep.", *PLACES))]
+    text = json.dumps([choice.override for axis in axes for choice in axis.choices])
+    named = [request[key] for key in ("dataset", "backbone") if key in request]
+    words = "-".join("+".join(str(choice.value) for choice in axis.choices) for axis in named)
+    words = re.sub(r"[^\w+-]", "_", words)[:40] or "sweep"
+    return f"{words}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+@contextmanager
+def _naming(axes: Row) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{error} (In the job {label(axes)})" if axes else str(error)) from None

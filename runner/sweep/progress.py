@@ -1,0 +1,47 @@
+"""What a sweep shows while it runs: a line per job and, on a terminal only, a bar."""
+
+import sys
+from collections.abc import Sequence
+
+from tqdm import tqdm
+
+from runner.sweep.failure import Failure
+from runner.sweep.plan import Job
+
+
+class Progress:
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.total, self.waiting = len(jobs), {job.id for job in jobs}
+        self.failures: list[tuple[Job, Failure]] = []
+        self.warned: set[str] = set()
+        self.bar = tqdm(total=self.total, unit="job", leave=False, disable=None, smoothing=0)
+
+    def awaits(self, job: Job) -> bool:
+        return job.id in self.waiting
+
+    def running(self, jobs: Sequence[Job]) -> None:
+        self.bar.set_postfix_str(f"{len(jobs)} running" if jobs else "waiting")
+
+    def ended(self, job: Job, failure: Failure | None) -> None:
+        self.waiting.remove(job.id)
+        if failure:
+            self.failures.append((job, failure))
+            outcome = f"failed ({failure.kind})"
+        else:
+            result = job.folder.read_result()
+            accuracy, seconds = result["metrics"]["test"]["accuracy"], result["seconds"]["total"]
+            outcome = f"test accuracy {accuracy:.2%}, {seconds:.1f} s"
+        self.bar.update()
+        self._say(f"[{self.total - len(self.waiting)}/{self.total}] {job.label}: {outcome}")
+
+    def warn(self, messages: Sequence[str]) -> None:
+        for message in messages:
+            if message not in self.warned:
+                self.warned.add(message)
+                self._say(message)
+
+    def close(self) -> None:
+        self.bar.close()
+
+    def _say(self, line: str) -> None:
+        tqdm.write(line, file=sys.stderr)

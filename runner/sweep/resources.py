@@ -1,0 +1,77 @@
+"""Sharing out cores and GPUs among the jobs that run at once."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from propagation.memory import GB, host_limit
+from runner.data.request import Request
+from runner.settings import Config
+
+# Up to these sizes a job uses several cores poorly and fits in WORKER_BYTES.
+SMALL_NODES = 50_000
+SMALL_FILE_BYTES = 50e6
+WORKER_BYTES = 3 * GB
+
+
+@dataclass(frozen=True)
+class Slot:
+    threads: int
+    gpu: int | None = None
+
+    def applied_to(self, config: Config) -> Config:
+        """A user's own `threads` or `cuda:N` stands."""
+        on_gpu = self.gpu is not None and config["device"] in ("auto", "cuda")
+        device = f"cuda:{self.gpu}" if on_gpu else config["device"]
+        return config | {"threads": config["threads"] or self.threads, "device": device}
+
+
+def cores() -> int:
+    """The physical cores, within the process's affinity, its container and OMP_NUM_THREADS."""
+    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    container = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = container.read_text().split() if container.exists() else ("max", "")
+    if quota != "max":
+        limits.append(int(quota) // int(period))
+    if (stated := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        limits.append(int(stated))
+    return max(min(limits), 1)
+
+
+def gpus(configs: Sequence[Config]) -> int:
+    """How many GPUs the jobs leave it to the sweep to share out."""
+    import torch
+
+    free = any(config["device"] in ("auto", "cuda") for config in configs)
+    return torch.cuda.device_count() if free else 0
+
+
+def slots(configs: Sequence[Config], workers: int | None, gpus: int, small: bool) -> list[Slot]:
+    """`configs` includes the finished runs, so that a rerun gives a job the same threads."""
+    if workers is None:
+        threads = max(config["threads"] or 1 for config in configs)
+        by_core = min(cores() // threads, int(host_limit() // WORKER_BYTES))
+        on_cpu = all(config["device"] in ("auto", "cpu") for config in configs)
+        workers = gpus or (by_core if small and on_cpu else 1)
+    workers = max(min(workers, len(configs)), 1)
+    threads = max(cores() // workers, 1)
+    return [Slot(threads, index % gpus if gpus else None) for index in range(workers)]
+
+
+def is_small(config: Config) -> bool:
+    """Judged without loading the graph. A graph of unknown size counts as large."""
+    request = Request.of(config["dataset"])
+    nodes = request.source.nodes if request.source else config["dataset"].get("nodes")
+    if isinstance(nodes, int):
+        return nodes <= SMALL_NODES
+    files = [path for key, path in request.paths.items() if key != "split"]
+    return (
+        bool(files)
+        and all(file.is_file() for file in files)
+        and sum(file.stat().st_size for file in files) <= SMALL_FILE_BYTES
+    )

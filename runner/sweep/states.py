@@ -1,0 +1,53 @@
+"""How far a run has come, told from which files it has."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import Timeout
+
+from runner.store import Row, RunFolder
+from runner.sweep import failure
+
+STATES = ("done", "running", "interrupted", "failed", "to do", "lacking data")
+
+
+def of_run(folder: RunFolder) -> str:
+    if folder.finished:
+        return "done"
+    if _locked(folder):
+        return "running"
+    if failure.path_in(folder).exists():
+        return "failed"
+    return "interrupted" if folder.config.exists() else "to do"
+
+
+def of_jobs(manifest: Row, output_root: Path) -> list[str]:
+    def state(job: Row) -> str:
+        if job["id"] is None:
+            return "lacking data"
+        if not manifest["experiment"].get("train", True):
+            return "done" if "statistics" in job else "to do"
+        return of_run(RunFolder.under(output_root, job["id"]))
+
+    return [state(job) for job in manifest["jobs"]]
+
+
+def tally(states: Iterable[str]) -> str:
+    counts = Counter(states)
+    return ", ".join(f"{counts[state]} {state}" for state in STATES if counts[state])
+
+
+def _locked(folder: RunFolder) -> bool:
+    lock = folder.lock()
+    if not Path(lock.lock_file).exists():
+        return False
+    # A folder that cannot be written cannot be probed.
+    with suppress(OSError):
+        try:
+            with lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+    return False

@@ -1,0 +1,92 @@
+"""A process that trains one job after another, so that torch is imported once."""
+
+import faulthandler
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from runner.settings import Config
+from runner.stopping import Stopped, raising_on_signals
+from runner.sweep.failure import Failure
+
+LOG = "log.txt"
+GRACE_SECONDS = 60
+
+
+class Warnings(logging.Handler):
+    """Keeps warnings for the sweep to show, since nobody watches a job's log."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def attempt(config: Config) -> Failure | None:
+    import torch
+
+    from runner.run import run, summary
+
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+    try:
+        print(summary(run(config)), flush=True)
+    except Exception as error:
+        return Failure.of(error)
+    return None
+
+
+def serve(sweep: Connection) -> None:
+    warnings = Warnings()
+    logging.basicConfig(format="%(message)s", handlers=[logging.StreamHandler(), warnings])
+    for name in ("smoothgraph", "runner"):
+        logging.getLogger(name).setLevel(logging.INFO)
+    # What the imports made lives for good. Without it a collection takes no time.
+    import runner.job  # noqa: F401
+
+    gc.freeze()
+    while (task := sweep.recv()) is not None:
+        config, folder = task
+        _write_output_to(folder / LOG)
+        sweep.send((attempt(config), warnings.messages))
+        warnings.messages.clear()
+        gc.collect()
+
+
+def _write_output_to(path: Path) -> None:
+    with suppress(OSError), path.open("ab") as file:
+        os.dup2(file.fileno(), sys.stdout.fileno())
+        os.dup2(file.fileno(), sys.stderr.fileno())
+
+
+def _stop_with_the_sweep() -> None:
+    """The sweep holds this process's stdin open. It closes when the sweep stops or is killed."""
+    os.read(sys.stdin.fileno(), 1)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    time.sleep(GRACE_SECONDS)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> int:
+    faulthandler.enable()
+    threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
+    try:
+        with raising_on_signals(), suppress(EOFError, ConnectionError):
+            serve(Connection(int(sys.argv[1])))
+    except Stopped as stop:
+        return 128 + stop.number
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

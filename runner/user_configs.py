@@ -1,0 +1,77 @@
+"""A user's --config-dir. Hydra passes over a misnamed file in silence, so it is refused here."""
+
+import difflib
+import logging
+import re
+import sys
+from pathlib import Path
+
+import conf
+from propagation.errors import InputError
+
+SHIPPED = Path(conf.__file__).parent
+GLOBAL_HEADER = re.compile(rb"^\s*#\s*@package\s+_global_\s*$", re.MULTILINE)
+log = logging.getLogger("smoothgraph")
+
+
+def adopt(folder: Path) -> Path:
+    """Check the folder, and make its modules importable for `_target_`."""
+    folder = folder.expanduser().resolve()
+    if not folder.is_dir():
+        raise InputError(f"--config-dir {folder} is not a folder. Check the path.")
+    if (folder / "config.yaml").exists():
+        raise InputError(
+            f"{folder / 'config.yaml'} would replace the main config. "
+            "Move its settings into a preset or an experiment, or give them as overrides."
+        )
+    groups = [path.name for path in SHIPPED.iterdir() if any(path.rglob("*.yaml"))]
+    for child in sorted(folder.iterdir()):
+        if child.name in groups:
+            for file in sorted(child.rglob("[!.]*.[yY]*[lL]")):
+                _check(folder, file)
+        elif (close := difflib.get_close_matches(child.name.lower(), groups, 1, 0.85)) and any(
+            child.rglob("*.yaml")
+        ):
+            raise InputError(f"{child} is no config group. Rename it to {close[0]}.")
+    make_importable(folder)
+    return folder
+
+
+def make_importable(folder: Path) -> None:
+    # Last, so that a user's file cannot hide a library.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def options(group: str, folder: Path | None) -> list[str]:
+    """The names that `group=` takes."""
+    roots = [SHIPPED, folder] if folder else [SHIPPED]
+    names = {file.stem for root in roots for file in (root / group).glob("*.yaml")}
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(4), name))
+
+
+def _check(folder: Path, file: Path) -> None:
+    relative = file.relative_to(folder)
+    if any(part.startswith(".") for part in relative.parts):
+        return
+    if file.suffix != ".yaml":
+        raise InputError(f"{file} would not be read. Rename it to {file.stem}.yaml.")
+    if relative.parts[0] == "preset":
+        _check_preset_name(folder, file)
+    if relative.parts[0] in ("preset", "experiment") and not GLOBAL_HEADER.search(
+        file.read_bytes()
+    ):
+        raise InputError(f"{file} lacks its first line. Add: # @package _global_")
+    if (SHIPPED / relative).exists():
+        log.info("Using %s instead of the shipped file", file)
+
+
+def _check_preset_name(folder: Path, file: Path) -> None:
+    names = file.relative_to(folder / "preset").with_suffix("").parts
+    if len(names) != 2:
+        raise InputError(f"{file} would not be read. Move it to preset/BACKBONE/DATASET.yaml.")
+    for group, name in zip(("backbone", "dataset"), names, strict=True):
+        if name not in (known := options(group, folder)):
+            close = difflib.get_close_matches(name.lower(), known, 1)
+            hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(known)}."
+            raise InputError(f"{file} would not be read: there is no {group}={name}. {hint}")

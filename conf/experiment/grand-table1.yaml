@@ -5,7 +5,6 @@ experiment:
   train: false
   report:
     title: "GRAND+ Table 1: data sets"
-    view: datasets
     published: grand
   grids:
     - dataset: [cora, citeseer, pubmed, aminer_cs, reddit_grand, amazon2m, mag_scholar_c]

@@ -5,7 +5,6 @@ experiment:
   train: false
   report:
     title: "ALS Table 5: data sets"
-    view: datasets
     published: als
   grids:
     - dataset: [flickr, reddit, ogbn_products, ogbn_mag]

@@ -1,0 +1,77 @@
+"""Tables and figures from the files of an output folder. Nothing here imports torch."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from propagation.errors import InputError
+from runner.report import files, render, sections
+from runner.report.document import Section
+from runner.report.metrics import METRICS
+from runner.report.runs import NAMES, Run, Sweep, outside, read_sweep
+
+__all__ = ["report"]
+
+
+def report(
+    output_root: Path, out: Path, experiment: str | None = None, wandb: str | None = None
+) -> str:
+    """Write the report into `out` and return its text for the terminal.
+
+    It covers one sweep or, by default, all sweeps and the runs outside them. With `wandb` set to
+    offline or online it is also logged as a summary run.
+    """
+    sweeps, problems = _sweeps(output_root, experiment)
+    single = [] if experiment else outside(sweeps, output_root)
+    found = [_with_runs(sections.of_sweep(sweep, out), sweep.runs) for sweep in sweeps]
+    found += [_with_runs(sections.of_single_runs(single), single)] if single else []
+    found += (
+        [Section("unread", "Sweeps that could not be read", notes=problems)] if problems else []
+    )
+    if not found:
+        raise InputError(
+            f"{output_root} holds no sweep and no finished run. Give the output_root of your runs."
+        )
+    files.write(found, out)
+    if wandb in ("offline", "online"):
+        from runner.report.mirror import log_summary
+
+        runs = [*(run for sweep in sweeps for run in sweep.runs), *single]
+        trackers = (run.result["config"].get("tracker", {}) for run in runs if run.result)
+        tracker = next((tracker for tracker in trackers if "project" in tracker), {})
+        log_summary(found, output_root, out, wandb, tracker)
+    return f"{render.terminal(found)}\n\nAll tables and figures: {out / 'report.html'}"
+
+
+def _sweeps(output_root: Path, experiment: str | None) -> tuple[list[Sweep], list[str]]:
+    paths = {path.stem: path for path in output_root.glob("sweeps/*.json")}
+    known = sorted(paths, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
+    if experiment is not None:
+        if experiment not in paths:
+            choices = f"Choose from: {', '.join(known)}." if known else "Run it first."
+            raise InputError(f"{output_root} holds no sweep named {experiment}. {choices}")
+        return [read_sweep(output_root, paths[experiment])], []
+    sweeps, problems = [], []
+    for name in known:
+        try:
+            sweeps.append(read_sweep(output_root, paths[name]))
+        except InputError as error:
+            problems.append(str(error))
+    return sweeps, problems
+
+
+def _with_runs(section: Section, runs: Sequence[Run]) -> Section:
+    """Add runs.csv, with a row per finished run."""
+    rows = {
+        run.folder: [
+            *(run.folder.path.name, *run.names.values(), *run.replicate),
+            " ".join(run.job.get("overrides", ())),
+            *(metric.read(run.result) for metric in METRICS.values()),
+        ]
+        for run in runs
+        if run.folder and run.status == "done"
+    }
+    if rows:
+        header = ["id", *NAMES, "split_seed", "seed", "overrides", *METRICS]
+        section.files["runs.csv"] = render.csv_text([header, *rows.values()])
+    return section

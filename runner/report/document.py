@@ -1,0 +1,65 @@
+"""What a report is made of, apart from any format. All strings are plain text."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`numbers` are the unrounded values behind the text, which get columns in a CSV file."""
+
+    text: str
+    numbers: Mapping[str, float | None] = field(default_factory=dict)
+    strong: bool = False
+
+
+@dataclass
+class Table:
+    """The first `labels` columns name a row. The terminal shows only `headline` tables."""
+
+    name: str
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    labels: int = 1
+    notes: list[str] = field(default_factory=list)
+    headline: bool = True
+
+
+@dataclass
+class Figure:
+    """`draw` fills an empty matplotlib figure of `size` inches."""
+
+    name: str
+    caption: str
+    size: tuple[float, float]
+    draw: Callable[[Any], None]
+
+
+@dataclass
+class Section:
+    """`name` is its folder in the report, and `files` holds further texts by path within it."""
+
+    name: str
+    title: str
+    tables: list[Table] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def slug(text: str) -> str:
+    """A name that is safe in a path, a link, an override and LaTeX's \\input."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", text).strip("-")[:80] or "unnamed"
+
+
+def distinct(name: str, taken: set[str]) -> str:
+    """A slug that is not in `taken`, to which it is added."""
+    chosen, count = slug(name), 1
+    while chosen.lower() in taken:
+        count += 1
+        chosen = f"{slug(name)}-{count}"
+    taken.add(chosen.lower())
+    return chosen

@@ -1,0 +1,82 @@
+"""Writes sections into a folder, in every format."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from propagation.errors import InputError
+from runner.report import render
+from runner.report.document import Figure, Section, distinct
+from runner.store import replacing
+
+STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "0.92",
+    "axes.axisbelow": True,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "savefig.dpi": 200,
+    # Publishers refuse the default Type 3 fonts.
+    "pdf.fonttype": 42,
+    # A name with dollar signs is no formula.
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+
+
+def pictures(figure: Figure) -> dict[str, bytes]:
+    """The figure as `png` and `pdf`."""
+    import matplotlib
+    import matplotlib.figure
+
+    found = {}
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        canvas = matplotlib.figure.Figure(figure.size, layout="constrained")
+        figure.draw(canvas)
+        for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
+            canvas.savefig(buffer := io.BytesIO(), format=kind, metadata=metadata)
+            canvas.set_layout_engine("none")  # The first layout serves both.
+            found[kind] = buffer.getvalue()
+    return found
+
+
+def write(sections: Sequence[Section], out: Path) -> None:
+    """report.html, .md and .tex, and a folder per section. Repeated names get a number."""
+    folders: set[str] = set()
+    images = {}
+    for section in sections:
+        section.name = distinct(section.name, folders)
+        folder, taken = out / section.name, set[str]()
+        for table in section.tables:
+            table.name = distinct(table.name, taken)
+            save(folder / f"{table.name}.csv", render.csv_table(table))
+            save(folder / f"{table.name}.tex", render.latex_table(table))
+        for figure in section.figures:
+            figure.name = distinct(figure.name, taken)
+            drawn = pictures(figure)
+            images[f"{section.name}/{figure.name}"] = drawn["png"]
+            for kind, content in drawn.items():
+                save(folder / f"{figure.name}.{kind}", content)
+        for name, text in section.files.items():
+            save(folder / name, text)
+    save(out / "report.md", render.markdown(sections))
+    save(out / "report.tex", render.latex(sections))
+    save(out / "report.html", render.html(sections, images))
+
+
+def save(path: Path, content: str | bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another --out.") from None

@@ -1,0 +1,46 @@
+"""Logs a written report to W&B as one summary run."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+from runner.report.document import Section
+from runner.report.render import flat
+from runner.store import Row
+from runner.tracking.wandb_tracker import Mode, start_run
+
+log = logging.getLogger("smoothgraph")
+
+
+def log_summary(
+    sections: Sequence[Section], output_root: Path, out: Path, mode: str, tracker: Row
+) -> None:
+    """`tracker` is the runs' own section, so that the summary joins their project."""
+    try:
+        with start_run(
+            output_root,
+            cast(Mode, mode),
+            project=tracker.get("project", "smoothgraph"),
+            entity=tracker.get("entity"),
+            name=f"report/{sections[0].name}" if len(sections) == 1 else "report",
+            group="report",
+            job_type="report",
+        ) as run:
+            run.log(_media(sections, out))
+    except Exception as error:
+        log.warning("W&B did not take the report (%s). Its files are complete.", error)
+
+
+def _media(sections: Sequence[Section], out: Path) -> Row:
+    import wandb
+
+    media: Row = {}
+    for section in sections:
+        for table in section.tables:
+            header, rows = flat(table)
+            media[f"{section.name}/{table.name}"] = wandb.Table(columns=header, data=rows)
+        for figure in section.figures:
+            name = f"{section.name}/{figure.name}"
+            media[name] = wandb.Image(str(out / f"{name}.png"), caption=figure.caption)
+    return media

@@ -1,0 +1,53 @@
+"""The words for a group in a row, a legend or a title."""
+
+from collections.abc import Collection, Mapping, Sequence
+from importlib.resources import files
+
+import yaml
+
+from runner.report.groups import Group
+from runner.report.runs import NAMES
+
+WORDS: dict[str, dict[str, str]] = yaml.safe_load((files(__package__) / "names.yaml").read_bytes())
+
+
+def spelled(kind: str, name: str) -> str:
+    return WORDS[kind].get(name, name)
+
+
+def assignments(settings: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def parts(group: Group, skip: Collection[str] = ()) -> dict[str, str]:
+    """The texts of the columns Data set, Backbone, Regularizer and Settings."""
+    dataset, backbone, regularizer = (spelled(key, group.labels[key]) for key in NAMES)
+    rest = {}
+    for key, value in group.extras.items():
+        if key in skip:
+            continue
+        if suffix := WORDS["suffix"].get(f"{key}={value}"):
+            backbone += f" {suffix}"
+        else:
+            rest[key] = value
+    found = {"Data set": dataset, "Backbone": backbone, "Regularizer": regularizer}
+    return found | {"Settings": assignments(rest)}
+
+
+def varying(groups: Sequence[Group], skip: Collection[str] = ()) -> list[str]:
+    """The columns of `parts` that tell these groups apart."""
+    texts = [parts(group, skip) for group in groups]
+    return [name for name in texts[0] if len({text[name] for text in texts}) > 1] if texts else []
+
+
+def own_words(group: Group, among: Sequence[Group], skip: Collection[str] = ()) -> str:
+    """What sets a group apart from the others."""
+    texts = parts(group, skip)
+    return ", ".join(filter(None, (texts[name] for name in varying(among, skip))))
+
+
+def shared_words(groups: Sequence[Group], skip: Collection[str] = ()) -> str:
+    """What the groups have in common."""
+    differing = varying(groups, skip)
+    texts = parts(groups[0], skip) if groups else {}
+    return ", ".join(text for name, text in texts.items() if text and name not in differing)

@@ -1,0 +1,62 @@
+# How the report spells the shipped names. Any other name is shown as it is.
+dataset:
+  demo: demo (generated)
+  synthetic: synthetic (generated)
+  cora: Cora
+  citeseer: Citeseer
+  pubmed: Pubmed
+  coauthor_cs: Coauthor CS
+  amazon_computers: Amazon Computers
+  actor: Actor
+  imdb: IMDB
+  flickr: Flickr
+  reddit: Reddit
+  ogbn_products: ogbn-products
+  ogbn_mag: ogbn-mag
+  aminer_cs: AMiner-CS
+  reddit_grand: Reddit (GRAND+)
+  amazon2m: Amazon2M
+  mag_scholar_c: MAG-Scholar-C
+backbone:
+  graphsage: GraphSAGE
+  cluster_gcn: Cluster-GCN
+  graphsaint: GraphSAINT
+  graphsaint_few_labels: GraphSAINT (few labels)
+  mlp: MLP
+  sign: SIGN
+  correct_smooth: C&S
+  label_propagation: Label propagation
+  grand_plus: GRAND+
+  gcn: GCN
+  gat: GAT
+  appnp: APPNP
+  gcnii: GCNII
+  grand: GRAND
+  fastgcn: FastGCN
+  sgc: SGC
+  gbp: GBP
+  pprgo: PPRGo
+regularizer:
+  plain: Plain
+  ls: LS
+  als: ALS
+  als_no_propagation: ALS without propagation
+  als_no_refinement: ALS without refinement
+  als_no_pacing: ALS without pacing
+  posterior: Posterior
+# Settings that the papers write as part of the backbone's name.
+suffix:
+  backbone.matrix=ppr: (P)
+  backbone.matrix=avg: (A)
+  backbone.matrix=single: (S)
+  features=labels: + label input
+symbol:
+  pacing.rate: r
+  regularizer.kl_weight: γ
+  regularizer.residual: β
+  regularizer.steps: K
+  backbone.consistency: λ_max
+  backbone.threshold: γ
+  backbone.top_k: k
+  backbone.r_max: r_max
+  backbone.order: N

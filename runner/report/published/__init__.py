@@ -1,0 +1,47 @@
+"""The papers' own figures: Zhou et al. (2021) as `als`, and Feng et al. (2022) as `grand`."""
+
+import csv
+from functools import cache
+from importlib.resources import files
+
+from runner.report.groups import Group
+
+SOURCES = {"als": "Zhou et al. (2021)", "grand": "Feng et al. (2022)"}
+SAME_DATA = ("split", "split_seed", "normalize", "reorder", "edition")
+"""The `dataset` keys that leave a cell the paper's. The split is checked by its value."""
+
+
+def note(paper: str) -> str:
+    return f"Paper: as published by {SOURCES[paper]}, not measured here."
+
+
+@cache
+def _rows(name: str) -> list[dict[str, str]]:
+    text = (files(__package__) / f"{name}.csv").read_text(encoding="utf-8")
+    return list(csv.DictReader(text.splitlines()))
+
+
+def lookup(name: str, paper: str | None, group: Group) -> dict[str, str]:
+    """The row of scores, settings or datasets for this very cell. Empty if the paper has none."""
+    own = {key: group.labels[key] for key in ("dataset", "backbone", "regularizer")}
+    own |= {"paper": paper or "", "variant": _variant(group)}
+    for row in _rows(name):
+        if all(row.get(key, value) == value for key, value in own.items()):
+            return row if _same_task(row, group) else {}
+    return {}
+
+
+def _variant(group: Group) -> str:
+    labels_as_input = group.value("features") == "labels"
+    return "labels" if labels_as_input else group.value("backbone.matrix") or ""
+
+
+def _same_task(row: dict[str, str], group: Group) -> bool:
+    """Other hyperparameters leave a cell the paper's. Other data or another method do not."""
+    split = group.value("dataset.split")
+    if row["split"] and split and {"auto": "public"}.get(split, split) != row["split"]:
+        return False
+    data_keys = [key.partition(".")[2] for key in group.axes if key.startswith("dataset.")]
+    other_method = {"post", "pacing"} & group.axes.keys()
+    other_input = group.axes.get("features", "labels") != "labels"
+    return not (other_method or other_input) and all(key in SAME_DATA for key in data_keys)

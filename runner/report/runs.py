@@ -1,0 +1,120 @@
+"""Reads sweeps and runs from an output folder. A damaged file costs only what it holds."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from propagation.errors import InputError
+from runner.identity import effective
+from runner.store import FORMAT, Row, RunFolder
+
+NAMES = ("dataset", "backbone", "regularizer")
+REPLICATE_KEYS = ("seed", "dataset.split_seed")
+MALFORMED = (OSError, ValueError, KeyError, TypeError, AttributeError, IndexError)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One job. `status` is done, missing, failed, OOM or damaged, and `problem` says why."""
+
+    status: str
+    folder: RunFolder | None = None
+    result: Row = field(default_factory=dict)
+    problem: str | None = None
+    job: Row = field(default_factory=dict)
+
+    @cached_property
+    def settings(self) -> Row:
+        """All that decides a finished run's result, apart from the seeds."""
+        flat = effective(self.result["config"], self.result["data"])
+        return {key: value for key, value in flat.items() if key not in REPLICATE_KEYS}
+
+    @property
+    def replicate(self) -> tuple[int, int]:
+        """The split's seed and the run's. Runs pair on it."""
+        return self.result["data"].get("split_seed", 0), self.result["config"]["seed"]
+
+    @property
+    def names(self) -> dict[str, str]:
+        if self.job:
+            return {key: str(self.job["names"][key]) for key in NAMES}
+        return {key: str(self.result["config"][key]["name"]) for key in NAMES}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    experiment: Row
+    runs: list[Run]
+
+
+def read_run(folder: RunFolder) -> Run:
+    if not folder.finished:
+        return _unfinished(folder)
+    try:
+        run = Run("done", folder, folder.read_result())
+        _require_fields(run)
+    except InputError as error:
+        return Run("damaged", folder, problem=str(error))
+    except MALFORMED:
+        problem = f"{folder.result} is damaged. Delete it to train that run again."
+        return Run("damaged", folder, problem=problem)
+    return run
+
+
+def _require_fields(run: Run) -> list[Any]:
+    """Raises if a result lacks a field that every table reads."""
+    scores = [run.result[stage] for stage in ("metrics", "last")]
+    scores += [run.result["before_post"]] if "before_post" in run.result else []
+    numbers = [
+        stage[split][name]
+        for stage in scores
+        for split in ("valid", "test")
+        for name in ("accuracy", "nll", "ece")
+    ]
+    numbers += [run.result["seconds"]["total"], *run.replicate]
+    return [run.names, run.settings, sum(numbers)]
+
+
+def _unfinished(folder: RunFolder) -> Run:
+    path = folder.path / "failure.json"
+    if not path.exists():
+        return Run("missing", folder)
+    try:
+        failure = json.loads(path.read_bytes())
+        if failure["kind"] == "oom":
+            return Run("OOM", folder)
+        return Run("failed", folder, problem=f"Failed: {failure['message']} See {path}")
+    except MALFORMED:
+        return Run("failed", folder, problem=f"Failed, and {path} is damaged.")
+
+
+def read_sweep(output_root: Path, path: Path) -> Sweep:
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{path} has a newer format. Upgrade smoothgraph.")
+        runs = [_run_of(output_root, job) for job in manifest["jobs"]]
+        return Sweep(path.stem, dict(manifest["experiment"]), runs)
+    except MALFORMED:
+        raise InputError(f"{path} is damaged. Run that sweep again to rewrite it.") from None
+
+
+def _run_of(output_root: Path, job: Row) -> Run:
+    job = job | {"axes": dict(job["axes"]), "names": {key: job["names"][key] for key in NAMES}}
+    if job["missing"]:
+        problem = f"No data for {job['names']['dataset']}: {job['missing'][0]} is absent."
+        return Run("missing", problem=problem, job=job)
+    if job["id"] is None:
+        return Run("missing", job=job)
+    return replace(read_run(RunFolder.under(output_root, job["id"])), job=job)
+
+
+def outside(sweeps: Iterable[Sweep], output_root: Path) -> list[Run]:
+    """The runs that have a result and belong to none of the sweeps."""
+    known = {run.folder for sweep in sweeps for run in sweep.runs}
+    folders = (RunFolder(path.parent) for path in sorted(output_root.glob("runs/*/result.json")))
+    return [read_run(folder) for folder in folders if folder not in known]

@@ -1,0 +1,136 @@
+"""ALS's settings in force, the search around them, and the presets it ends in.
+
+Nothing here reads a test score.
+"""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from propagation.errors import InputError
+from runner.identity import flatten
+from runner.report import names, published
+from runner.report.document import Cell, Section, Table, distinct
+from runner.report.groups import Group, beneath, best_on_validation, bucket, shown
+from runner.report.metrics import VALID
+from runner.store import Row
+
+SYMBOLS = {
+    "r": "pacing.rate",
+    "γ": "regularizer.kl_weight",
+    "β": "regularizer.residual",
+    "K": "regularizer.steps",
+}
+SEARCHED = ("preset.als", *SYMBOLS.values())
+LABELS = ["Data set", "Backbone", "Settings"]
+
+
+def add_search(section: Section, groups: Sequence[Group], paper: str | None, out: Path) -> None:
+    """`out` is the report's folder, which the commands in the presets name."""
+    cells = list(bucket(groups, lambda group: group.without(*SEARCHED)).values())
+    columns = LABELS if names.parts(groups[0], _searched(groups))["Settings"] else LABELS[:2]
+    in_force, chosen, tried = [], [], []
+    taken: set[str] = set()
+    for candidates in cells:
+        start, best = candidates[0], best_on_validation(candidates)
+        texts = names.parts(start, _searched(groups))
+        label = [Cell(texts[column]) for column in columns]
+        theirs = published.lookup("settings", paper, start)
+        quoted = Cell(", ".join(theirs[symbol] for symbol in SYMBOLS) if theirs else "–")
+        in_force.append([*label, *_values(_in_force(start)), quoted])
+        for group in _distinct(candidates):
+            score = replace(VALID.cell(group), strong=group is best)
+            tried.append([*label, *_values(group.settings or _asked(group)), score])
+        if best is None:
+            chosen.append([*label, *_values({}), *[VALID.cell(start)] * 2, Cell("–"), Cell("–")])
+            continue
+        preset = "tuned/" + distinct(f"{best.labels['backbone']}-{best.labels['dataset']}", taken)
+        command = _command(best, preset, out / section.name / "conf")
+        section.files[f"conf/preset/{preset}.yaml"] = _preset(best, command)
+        finished = Cell(f"{sum(group.complete for group in candidates)} of {len(candidates)}")
+        scores = VALID.cell(best), VALID.cell(start)
+        chosen.append([*label, *_values(best.settings), *scores, finished, Cell(preset)])
+        if len(taken) == 1:
+            section.notes.append(f"To train with a chosen preset: {command}")
+
+    def table(name: str, title: str, more: list[str], rows: list[list[Cell]]) -> Table:
+        return Table(name, title, [*columns, *SYMBOLS, *more], rows, len(columns))
+
+    first = table("in-force", "Settings in force", ["Paper"], in_force)
+    first.notes = [published.note(paper)] if paper else []
+    more = [VALID.title, "In force (%)", "Finished", "Preset"]
+    second = table("chosen", "Chosen on validation", more, chosen)
+    second.notes = ["The best of many is optimistic. Measure a chosen preset on other seeds."]
+    third = replace(table("search", "All candidates", [VALID.title], tried), headline=False)
+    section.tables += [first, second, third]
+
+
+def _searched(groups: Sequence[Group]) -> set[str]:
+    return {key for group in groups for key in group.labels if beneath(key, SEARCHED)}
+
+
+def _distinct(candidates: Sequence[Group]) -> list[Group]:
+    """A value that is already in force gives the same runs again."""
+    same = bucket(candidates, lambda group: json.dumps(group.settings or group.labels))
+    return [groups[0] for groups in same.values()]
+
+
+def _asked(group: Group) -> Row:
+    rates = [value for key, value in group.axes.items() if key.endswith("_rate")]
+    return group.axes | ({"pacing.rate": rates[0]} if rates else {})
+
+
+def _in_force(group: Group) -> Row:
+    """From a finished run, or else from the config files, which need no data."""
+    if group.done:
+        return group.settings
+    from runner.compose import compose
+
+    try:
+        return flatten(compose(group.runs[0].job["overrides"]))
+    except InputError:
+        return {}  # Its files lie in a --config-dir that the report does not know.
+
+
+def _values(settings: Row) -> list[Cell]:
+    return [Cell(shown(settings.get(key, "–"))) for key in SYMBOLS.values()]
+
+
+def _command(group: Group, preset: str, folder: Path) -> str:
+    held = (*SEARCHED, "preset", "train")
+    kept = [
+        override
+        for override in group.first.job["overrides"]
+        if (key := override.partition("=")[0].lstrip("+")) in group.axes
+        and not (beneath(key, held) or key.startswith("backbone."))
+    ]
+    words = ["--config-dir", str(folder), *kept, f"preset={preset}"]
+    return shlex.join(["smoothgraph", "train", *words])
+
+
+def _preset(group: Group, command: str) -> str:
+    """It replaces the shipped preset, so it repeats the network and the training too."""
+    config = group.first.result["config"]
+
+    def pick(section: str, *keys: str) -> Row:
+        return {key: config[section][key] for key in keys if key in config[section]}
+
+    def drop(section: str, *keys: str) -> Row:
+        return {key: value for key, value in config[section].items() if key not in keys}
+
+    als = pick("regularizer", "kl_weight", "residual", "steps") | pick("pacing", "initial")
+    if "rate" in config["pacing"]:
+        als[f"{config['pacing']['name']}_rate"] = config["pacing"]["rate"]
+    seeds = ", ".join(str(seed) for _, seed in group.done)
+    content = {
+        "preset": {"source": f"chosen on validation accuracy, with seeds {seeds}", "als": als},
+        "dataset": pick("dataset", "normalize"),
+        "backbone": drop("backbone", "name", "_target_"),
+        "train": drop("train", "processes", "checkpoint_seconds"),
+    }
+    comment = "".join(f"# {line}\n" for line in ["@package _global_", *command.splitlines()])
+    return comment + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)

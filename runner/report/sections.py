@@ -1,0 +1,178 @@
+"""Turns a sweep into a section, as the `report` keys of its experiment ask."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from propagation.errors import InputError
+from runner.report import comparisons, figures, names, tables
+from runner.report.datasets import statistics_table
+from runner.report.document import Figure, Section, slug
+from runner.report.groups import (
+    SMOOTHING,
+    Group,
+    best_on_validation,
+    bucket,
+    by_axes,
+    by_settings,
+    fixed_axes,
+)
+from runner.report.metrics import (
+    ACCURACY,
+    BEFORE_POST,
+    ECE,
+    LABEL_BIAS,
+    LAST_NLL,
+    METRICS,
+    NLL,
+    SECONDS,
+    VALID,
+)
+from runner.report.runs import Run, Sweep
+from runner.report.search import add_search
+from runner.schema import bind
+
+Subject = TypeVar("Subject")
+View = Literal[
+    "overview", "by_dataset", "search", "label_bias", "losses", "sensitivity", "relevance"
+]
+PANELS_PER_FIGURE = 12
+GENERATOR = "runner.data.synthetic.synthetic"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The keys under `experiment.report`."""
+
+    title: str | None = None
+    view: View = "overview"
+    published: Literal["als", "grand"] | None = None
+    metrics: Sequence[Literal["accuracy", "valid", "nll", "ece", "seconds"]] = ("accuracy",)
+    """What the terminal shows of `by_dataset`, and what `sensitivity` draws."""
+    baselines: Sequence[str] = ("plain", "ls")
+    """The regularizers that the others are compared with."""
+    reference: dict[str, Any] | None = None
+    """Instead, the settings of the one method that all others are compared with."""
+    choose: Sequence[str] = ()
+    """Keys whose values are chosen on validation."""
+    along: Sequence[str] = ()
+    """The keys on the horizontal axes of `sensitivity`."""
+    reliability: bool = True
+
+
+def of_sweep(sweep: Sweep, out: Path) -> Section:
+    section = Section(slug(sweep.name), sweep.name)
+    try:
+        layout = bind("experiment.report", Layout, sweep.experiment.get("report") or {})()
+    except InputError as error:
+        layout = Layout()
+        section.notes.append(str(error))
+    section.title = layout.title or section.title
+    groups = by_axes(sweep.runs)
+    if fixed := fixed_axes(sweep.runs):
+        section.notes.append(f"All runs have {names.assignments(fixed)}.")
+    if sweep.experiment.get("train") is False:
+        section.tables.append(statistics_table(groups, layout.published))
+    elif layout.view == "search" and groups:
+        add_search(section, groups, layout.published, out)
+    else:
+        _fill(section, _chosen(section, groups, layout.choose), layout)
+    section.notes += _remarks(sweep.runs)
+    return section
+
+
+def of_single_runs(runs: Sequence[Run]) -> Section:
+    section = Section("single-runs", "Runs outside the sweeps", notes=_remarks(runs))
+    _fill(section, by_settings(runs), Layout())
+    return section
+
+
+def _remarks(runs: Sequence[Run]) -> list[str]:
+    finished = [run for run in runs if run.status == "done"]
+    generated = [run for run in finished if run.settings.get("dataset._target_") == GENERATOR]
+    notes = [f"{run.names['dataset']} is generated data, not a real graph." for run in generated]
+    # One cause often fails many runs, and is said once.
+    failed = bucket(
+        (run.problem for run in runs if run.problem), lambda text: text.partition(" See ")[0]
+    )
+    for problems in map(dict.fromkeys, failed.values()):
+        more = f" ({len(problems) - 1} more like it)" if len(problems) > 1 else ""
+        notes.append(next(iter(problems)) + more)
+    return list(dict.fromkeys(notes))
+
+
+def _chosen(section: Section, groups: Sequence[Group], keys: Sequence[str]) -> list[Group]:
+    """Of the groups that differ only in `keys`, the best on validation."""
+    kept = []
+    for candidates in bucket(groups, lambda group: group.without(*keys)).values():
+        best = best_on_validation(candidates) or candidates[0]
+        choice = {key: best.labels[key] for key in keys if key in best.labels}
+        if choice and best.complete:
+            section.notes.append(
+                f"{names.shared_words([best], keys)}: {names.assignments(choice)}, the best on "
+                f"validation of {sum(group.complete for group in candidates)}."
+            )
+        labels = {key: value for key, value in best.labels.items() if key not in choice}
+        kept.append(replace(best, labels=labels))
+    return kept
+
+
+def _fill(section: Section, groups: Sequence[Group], layout: Layout) -> None:
+    if layout.view == "by_dataset":
+        _add_tables_by_dataset(section, groups, layout)
+    else:
+        last = LAST_NLL if layout.view in ("label_bias", "losses") else NLL
+        main = [METRICS[name] for name in layout.metrics] + [last, ECE, LABEL_BIAS]
+        main = list(dict.fromkeys(main))
+        rest = [m for m in METRICS.values() if m not in main and any(map(m.values, groups))]
+        more = replace(tables.overview(groups, rest, "more"), headline=False)
+        section.tables += [tables.overview(groups, main), *([more] if rest else [])]
+    if layout.reference:
+        pairs = comparisons.against_reference(groups, layout.reference)
+    else:
+        pairs = comparisons.against_regularizers(groups, layout.baselines)
+    for metric in (ACCURACY, NLL, ECE):
+        headline = metric is ACCURACY and layout.view in ("overview", "by_dataset")
+        section.tables.append(replace(comparisons.paired_table(pairs, metric), headline=headline))
+    section.tables = [table for table in section.tables if table.rows]
+    _add_figures(section, [group for group in groups if group.done], layout)
+
+
+def _add_tables_by_dataset(section: Section, groups: Sequence[Group], layout: Layout) -> None:
+    rivals = tables.same_dataset if layout.reference else tables.same_but_smoothing
+    for metric in (ACCURACY, BEFORE_POST, VALID, NLL, ECE, SECONDS):
+        if metric is not BEFORE_POST or any(map(metric.values, groups)):
+            table = tables.by_dataset(groups, metric, layout.published, rivals)
+            section.tables.append(replace(table, headline=metric.name in layout.metrics))
+
+
+def _add_figures(section: Section, groups: Sequence[Group], layout: Layout) -> None:
+    def add(make: Callable[[Subject], Figure], subjects: Iterable[Subject]) -> None:
+        for subject in subjects:
+            try:
+                section.figures.append(make(subject))
+            except InputError as error:
+                section.notes.append(f"A figure is left out: {error}")
+
+    per_cell = bucket(groups, lambda g: (g.labels["dataset"], g.labels["backbone"])).values()
+    if layout.view == "label_bias":
+        alike = bucket(groups, lambda group: group.without(figures.BATCH_SIZE, *SMOOTHING))
+        add(figures.label_bias, alike.values())
+    elif layout.view == "losses":
+        add(figures.losses, per_cell)
+    elif layout.view == "relevance":
+        add(figures.relevance, groups)
+    elif layout.view == "sensitivity":
+        metrics = [METRICS[name] for name in layout.metrics]
+        varied = [cell for cell in per_cell if any(g.labels.keys() & layout.along for g in cell)]
+        add(lambda cell: figures.sensitivity(cell, layout.along, metrics), varied)
+    elif layout.reliability:
+        add(figures.reliability, _pages(groups))
+
+
+def _pages(groups: Sequence[Group]) -> Iterable[list[Group]]:
+    for same_data in bucket(groups, lambda group: group.labels["dataset"]).values():
+        panels = list(bucket(same_data, tables.same_but_smoothing).values())
+        for start in range(0, len(panels), PANELS_PER_FIGURE):
+            yield [group for panel in panels[start : start + PANELS_PER_FIGURE] for group in panel]

@@ -1,0 +1,104 @@
+"""Tables of means over groups."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+
+from runner.report import names, published
+from runner.report.document import Cell, Table
+from runner.report.groups import SMOOTHING, Group, bucket
+from runner.report.metrics import LABEL_BIAS, SECONDS, Metric, tally
+
+NOTES = {
+    LABEL_BIAS: "Std of p_c: how much a class's share varies between batches, averaged over classes.",
+    SECONDS: "Time spans loading, preprocessing that was not yet cached, training and testing.",
+}
+
+
+def same_but_smoothing(group: Group) -> Hashable:
+    return group.without(*SMOOTHING)
+
+
+def same_dataset(group: Group) -> Hashable:
+    return tuple(item for item in group.without() if item[0].partition(".")[0] == "dataset")
+
+
+def label_cells(group: Group, columns: Sequence[str]) -> list[Cell]:
+    texts = names.parts(group)
+    return [Cell(texts[column]) for column in columns]
+
+
+def titled(title: str, groups: Sequence[Group]) -> str:
+    shared = names.shared_words(groups)
+    return f"{title}: {shared}" if shared else title
+
+
+def overview(groups: Sequence[Group], metrics: Sequence[Metric], name: str = "overview") -> Table:
+    """A row per group and a column per metric."""
+    columns = names.varying(groups) or ["Regularizer"]
+    rows = [
+        [
+            *label_cells(group, columns),
+            *(metric.cell(group, count=False) for metric in metrics),
+            Cell(tally(group)),
+        ]
+        for group in groups
+    ]
+    header = [*columns, *(metric.title for metric in metrics), "n"]
+    title = titled("Mean ± std over n runs", groups)
+    return Table(name, title, header, rows, len(columns), _notes(groups, metrics))
+
+
+def by_dataset(
+    groups: Sequence[Group],
+    metric: Metric,
+    paper: str | None = None,
+    rivals: Callable[[Group], Hashable] = same_but_smoothing,
+) -> Table:
+    """A row per method and a column per data set. The best mean among `rivals` is strong."""
+    methods = list(bucket(groups, lambda group: group.without("dataset")).values())
+    methods = _by_backbone(methods)
+    columns = [name for name in names.varying(groups) if name != "Data set"] or ["Backbone"]
+    header = list(columns)
+    rows = [label_cells(method[0], columns) for method in methods]
+    cells, notes = _cells(groups, metric, rivals), _notes(groups, [metric])
+    for dataset in dict.fromkeys(group.labels["dataset"] for group in groups):
+        found = [next((g for g in row if g.labels["dataset"] == dataset), None) for row in methods]
+        theirs = [g and published.lookup("scores", paper, g).get(metric.name) for g in found]
+        header.append(names.spelled("dataset", dataset))
+        for row, group in zip(rows, found, strict=True):
+            row.append(cells[group] if group else Cell("–"))
+        if paper and any(theirs):
+            header.append("Paper")
+            notes = list(dict.fromkeys([*notes, published.note(paper)]))
+            for row, text in zip(rows, theirs, strict=True):
+                row.append(Cell(text or "–"))
+    title = titled(f"{metric.title}, mean ± std", groups)
+    return Table(metric.name, title, header, rows, len(columns), notes)
+
+
+def _by_backbone(methods: list[list[Group]]) -> list[list[Group]]:
+    together = bucket(methods, lambda method: method[0].without("dataset", *SMOOTHING))
+    return [method for block in together.values() for method in block]
+
+
+def _cells(
+    groups: Sequence[Group], metric: Metric, rivals: Callable[[Group], Hashable]
+) -> dict[Group, Cell]:
+    cells = {group: metric.cell(group) for group in groups}
+    for family in bucket(groups, rivals).values():
+        means = {g: mean for g in family if (mean := cells[g].numbers.get("mean")) is not None}
+        if len(means) > 1:
+            best = (max if metric.higher_is_better else min)(means.values())
+            cells |= {g: replace(cells[g], strong=True) for g in means if means[g] == best}
+    return cells
+
+
+def _notes(groups: Sequence[Group], metrics: Sequence[Metric]) -> list[str]:
+    notes = [NOTES[metric] for metric in metrics if metric in NOTES]
+    results = [run.result for group in groups for run in group.done.values()]
+    if SECONDS in metrics and results:
+        machines = {
+            f"{result.get('device')} (threads: {result.get('threads')})" for result in results
+        }
+        notes.append(f"Measured on {', '.join(sorted(machines))}.")
+    return notes

@@ -44,7 +44,7 @@ def _fresh_key() -> int:
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
-        _drop(raw(x), raw(x), rate, _fresh_key(), 0.0)
+        _drop(raw(x), rate, _fresh_key(), 0.0)
         ctx.rate = rate
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)  # Positive exactly where a gradient passes: no mask is kept.
@@ -62,8 +62,8 @@ class _Dropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float, key: int) -> Tensor:
         ctx.rate, ctx.key = rate, key
-        out = torch.empty(x.shape, dtype=x.dtype)
-        _drop(raw(x.contiguous()), raw(out), rate, key, -np.inf)
+        out = x.clone(memory_format=torch.contiguous_format)
+        _drop(raw(out), rate, key, -np.inf)
         return out
 
     @staticmethod
@@ -72,19 +72,19 @@ class _Dropout(torch.autograd.Function):
 
 
 @threaded
-def _drop(x: np.ndarray, out: np.ndarray, rate: float, key: int, floor: float) -> None:
+def _drop(x: np.ndarray, rate: float, key: int, floor: float) -> None:
     threshold, scale, least = np.uint32(rate * 2**32), np.float32(1 / (1 - rate)), np.float32(floor)
     for row in prange(len(x)):
         start = np.uint32(below_one(key, np.int64(row), 2**31 - 1))
-        source, target = x[row], out[row]
-        for j in range(len(source)):
+        values = x[row]
+        for j in range(len(values)):
             # MurmurHash3's 32-bit finaliser. The casts keep it in 32-bit vector lanes.
             bits = np.uint32(start + np.uint32(j) * np.uint32(0x9E3779B9))
             bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
             bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-            value = widen(source[j])
+            value = widen(values[j])
             dropped = (bits < threshold) | (value < least)
-            target[j] = narrow(np.float32(0) if dropped else value * scale, out)
+            values[j] = narrow(np.float32(0) if dropped else value * scale, x)
 
 
 @threaded

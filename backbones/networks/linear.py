@@ -1,10 +1,19 @@
 """A linear layer for dense or sparse rows."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from propagation import matmul
 from propagation.graph import Features
+from propagation.jit import compiled
 from propagation.sparse import Csr
+
+# Below these sizes, torch's smaller overhead counts for more than the rate.
+LEAST_PRODUCTS, LEAST_COLUMNS = 2_000_000, 24
+BF16_ROWS = 256
 
 
 def compute_dtype(device: torch.device) -> torch.dtype:
@@ -23,7 +32,51 @@ def affine(x: Features, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight + bias, with `weight` as [in, out] so that sparse rows read whole rows of it."""
     if isinstance(x, Csr):
         return x @ weight if bias is None else x @ weight + bias
+    if compiled(x) and len(x) * weight.numel() >= LEAST_PRODUCTS:
+        if compute_dtype(x.device) == torch.bfloat16:
+            return _rounded_rows(x, weight, bias)
+        suited = x.dtype == torch.float32 and weight.shape[1] >= LEAST_COLUMNS
+        if suited and matmul.BEATS_TORCH:
+            return _Affine.apply(x, weight, bias, matmul.matmul)
     return x @ weight if bias is None else torch.addmm(bias, x, weight)
+
+
+def _rounded_rows(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    bias = None if bias is None else bias.bfloat16()
+    return _Affine.apply(x.bfloat16(), weight.bfloat16(), bias, _few_shapes)
+
+
+def _few_shapes(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """oneDNN compiles a bfloat16 kernel per shape, so batches' row counts are rounded for it."""
+    if a.stride(1) != 1:
+        whole = len(b) - len(b) % BF16_ROWS
+        return torch.addmm(_padded(a.T[whole:]).T @ _padded(b[whole:]), a[:, :whole], b[:whole])
+    whole, out = len(a) - len(a) % BF16_ROWS, a.new_empty(len(a), b.shape[1])
+    torch.mm(a[:whole], b, out=out[:whole])
+    out[whole:] = (_padded(a[whole:]) @ b)[: len(a) - whole]
+    return out if bias is None else out.add_(bias)
+
+
+def _padded(rows: Tensor) -> Tensor:
+    return F.pad(rows, (0, 0, 0, BF16_ROWS - len(rows)))
+
+
+class _Affine(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, product: Any) -> Tensor:
+        ctx.product, x = product, x.contiguous()
+        ctx.save_for_backward(x, weight)
+        return product(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), wanted, grad = ctx.saved_tensors, ctx.needs_input_grad, grad.contiguous()
+        return (
+            ctx.product(grad, weight.T) if wanted[0] else None,
+            ctx.product(x.T, grad) if wanted[1] else None,
+            grad.sum(0) if wanted[2] else None,
+            None,
+        )
 
 
 class Linear(nn.Module):

@@ -1,0 +1,117 @@
+"""A float32 matrix product for AMD processors with AVX-512, where torch's MKL runs at half rate."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from llvmlite import binding, ir
+from numba.core import cgutils
+from torch import Tensor
+
+from propagation.jit import extending, prange, threaded, types
+
+BEATS_TORCH = binding.get_host_cpu_name().startswith("znver") and (
+    torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+# A tile's 24 sums and the 4 vectors of one row of b fill the 32 registers.
+TILE_ROWS, TILE_VECTORS, LANES = 6, 4, 16
+TILE_COLUMNS = TILE_VECTORS * LANES
+
+
+def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """a @ b + bias, with no gradient. Either matrix may be a transposed view."""
+    out = torch.empty(len(a), b.shape[1])
+    start = torch.zeros(b.shape[1]) if bias is None else bias.detach().contiguous()
+    # Blocks are sized for the second-level cache. A transposed `a` is a long, flat matrix.
+    rows, depth = (96, 512) if a.stride(1) == 1 else (288, 96)
+    tasks = torch.get_num_threads() * -(-len(a) // (rows * torch.get_num_threads()))
+    rows = TILE_ROWS * max(-(-len(a) // max(tasks * TILE_ROWS, 1)), 1)
+    memory = a.detach().as_strided((min(a.numel(), 1),), (1,)).numpy()
+    columns = b.detach().contiguous().numpy()
+    _multiply(memory, *a.stride(), columns, start.numpy(), out.numpy(), rows, depth)
+    return out
+
+
+@threaded
+def _multiply(
+    a: np.ndarray,
+    row_step: int,
+    depth_step: int,
+    b: np.ndarray,
+    bias: np.ndarray,
+    out: np.ndarray,
+    block_rows: int,
+    block_depth: int,
+) -> None:
+    (count, width), depth = out.shape, len(b)
+    a_at, b_at, bias_at, out_at = a.ctypes.data, b.ctypes.data, bias.ctypes.data, out.ctypes.data
+    for block in prange((count + block_rows - 1) // block_rows):
+        first = np.int64(block) * block_rows
+        for k in range(0, max(depth, 1), block_depth):
+            for j in range(0, width, TILE_COLUMNS):
+                for i in range(first, min(first + block_rows, count), TILE_ROWS):
+                    tile = np.int64(out_at) + 4 * (i * width + j)
+                    _tile(
+                        (np.int64(a_at) + 4 * (i * row_step + k * depth_step), row_step),
+                        (np.int64(b_at) + 4 * (k * width + j), width),
+                        (tile, width) if k else (np.int64(bias_at) + 4 * j, 0),
+                        (tile, width),
+                        (count - i, width - j, min(block_depth, depth - k), depth_step),
+                    )
+
+
+@extending.intrinsic
+def _tile(context: Any, a: Any, b: Any, start: Any, out: Any, sizes: Any) -> Any:
+    """out = start + a @ b on one tile. Each matrix is an address and the step between its rows.
+
+    `sizes` holds the rows and columns that remain, the depth, and the step along a row of a.
+    Rows past the end repeat the last one, and columns past it are masked.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, start, out, sizes = (cgutils.unpack_tuple(builder, arg) for arg in args)
+        rows, columns, depth, depth_step = sizes
+        long, word, real = ir.IntType(64), ir.IntType(32), ir.FloatType()
+        vector = ir.VectorType(real, LANES)
+
+        def call(name: str, returned: Any, *values: Any) -> Any:
+            kind = ir.FunctionType(returned, [value.type for value in values])
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+        def spread(value: Any) -> Any:
+            kind = ir.VectorType(value.type, LANES)
+            one = builder.insert_element(kind(ir.Undefined), value, word(0))
+            return builder.shuffle_vector(one, one, ir.VectorType(word, LANES)(None))
+
+        def at(matrix: Any, row: Any, column: Any) -> Any:
+            offset = builder.add(builder.mul(row, matrix[1]), column)
+            return builder.gep(builder.inttoptr(matrix[0], real.as_pointer()), [offset])
+
+        lanes = ir.VectorType(long, LANES)(list(range(LANES)))
+        offsets = [long(v * LANES) for v in range(TILE_VECTORS)]
+        masks = [builder.icmp_signed("<", lanes, spread(builder.sub(columns, v))) for v in offsets]
+        last = builder.sub(rows, long(1))
+        clamped = [call("llvm.smin.i64", long, long(i), last) for i in range(TILE_ROWS)]
+
+        def load(matrix: Any, row: Any) -> list[Any]:
+            name = f"llvm.masked.load.v{LANES}f32.p0"
+            return [
+                call(name, vector, at(matrix, row, v), word(4), mask, vector(None))
+                for v, mask in zip(offsets, masks, strict=True)
+            ]
+
+        sums = [[cgutils.alloca_once_value(builder, v) for v in load(start, i)] for i in clamped]
+        with cgutils.for_range(builder, depth) as loop:
+            right = load(b, loop.index)
+            for i, slots in zip(clamped, sums, strict=True):
+                left = spread(builder.load(at(a, i, builder.mul(loop.index, depth_step))))
+                for value, slot in zip(right, slots, strict=True):
+                    name = f"llvm.fmuladd.v{LANES}f32"
+                    builder.store(call(name, vector, left, value, builder.load(slot)), slot)
+        for i, slots in zip(clamped, sums, strict=True):
+            for v, mask, slot in zip(offsets, masks, slots, strict=True):
+                name = f"llvm.masked.store.v{LANES}f32.p0"
+                call(name, ir.VoidType(), builder.load(slot), at(out, i, v), word(4), mask)
+        return context.get_dummy_value()
+
+    return types.void(a, b, start, out, sizes), emit

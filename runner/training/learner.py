@@ -10,6 +10,7 @@ from backbones.base import Batch
 from propagation.errors import InputError
 from propagation.random import key_of
 from runner.settings import Train
+from runner.training.adam import Adam
 from runner.training.feed import sampled_ahead
 from runner.training.model import Model
 from runner.training.ranks import Ranks
@@ -28,9 +29,7 @@ class Learner:
         self.wrapped = ranks.wrap(model)
         undecayed = {"params": list(model.regularizer.parameters()), "weight_decay": 0.0}
         groups = [*model.backbone.parameter_groups(), undecayed]
-        self.optimizer = torch.optim.Adam(
-            groups, settings.lr, weight_decay=settings.weight_decay, fused=True
-        )
+        self.optimizer = Adam(groups, settings.lr, settings.weight_decay)
         self.parameters = list(model.parameters())
 
     def batches(self, steps: range) -> Iterator[Batch]:

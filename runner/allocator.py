@@ -1,0 +1,22 @@
+"""Keeps freed memory for reuse. glibc would return each large tensor to the system, and fault it
+in again, page by page, in the next step."""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# Tensors of a batch's size are reused. Those of a large graph's size still go back at once.
+REUSED_BYTES, SPARE_BYTES = 256 * 2**20, 1024 * 2**20
+
+
+def reuse_freed_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
+        libc.mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
+
+
+def release_freed_memory() -> None:
+    """For the end of a phase whose temporaries will not be needed again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,6 +1,6 @@
 # One target per file in conf/experiment: it trains what is missing, then reports.
 #   make table1 DATASETS=cora,pubmed BACKBONES=mlp SEEDS=0,1,2 ARGS='train.epochs=5' DRY=1
-EXPERIMENTS := $(filter-out study,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
+EXPERIMENTS := $(basename $(notdir $(wildcard conf/experiment/*.yaml)))
 
 comma := ,
 empty :=

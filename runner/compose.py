@@ -1,9 +1,10 @@
 """From Hydra overrides to a resolved config, as a plain dict."""
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
@@ -43,6 +44,8 @@ class Composer:
         if self.config_dir:
             search_path.prepend("user", f"file://{self.config_dir}", SearchPathQuery("main"))
         self.loader = ConfigLoaderImpl(search_path)
+        self.options = cache(self.loader.get_group_options)
+        self._with_groups = cache(self.job)
 
     def whole(self, overrides: Sequence[str]) -> DictConfig:
         """Unresolved, and with Hydra's own section."""
@@ -62,14 +65,25 @@ class Composer:
             del config["hydra"]
         return config
 
-    def options(self, group: str) -> list[str]:
-        return self.loader.get_group_options(group)
+    def variant(self, overrides: Sequence[str]) -> DictConfig:
+        """`job`, but jobs that choose the same files have them read and merged only once."""
+        groups = tuple(filter(self._chooses_file, overrides))
+        config = copy.deepcopy(self._with_groups(groups))
+        values = [_parsed(override) for override in overrides if override not in groups]
+        try:
+            self.loader._apply_overrides_to_config(values, config)
+        except HydraException:
+            return self.job(overrides)  # For its message.
+        return config
+
+    def _chooses_file(self, override: str) -> bool:
+        return bool(self.options(re.split("[=@]", override.lstrip("+~"))[0]))
 
     def _load(self, overrides: list[str]) -> DictConfig:
         return self.loader.load_configuration("config", overrides, RunMode.RUN)
 
     def _refuse(self, key: str, overrides: list[str]) -> None:
-        groups = [o for o in overrides if self.options(o.partition("=")[0])]
+        groups = list(filter(self._chooses_file, overrides))
         known: Any = OmegaConf.to_container(self._load(groups))
         prefix = ""
         for name in key.split("."):
@@ -93,6 +107,13 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
+def value_of(override: str) -> Any:
+    parsed = _parsed(override)
+    if parsed.is_sweep_override():
+        raise InputError(f"{override} has several values. Give one, in quotes if it has a comma.")
+    return parsed.value()
+
+
 @lru_cache(maxsize=4096)
 def parseable(override: str) -> str:
     """Quote a value that Hydra's grammar refuses, such as a path with accents or brackets."""
@@ -106,6 +127,11 @@ def parseable(override: str) -> str:
             continue
         return candidate
     raise InputError(f"'{override}' is no setting. Write key=value, like seed=1.")
+
+
+@lru_cache(maxsize=4096)
+def _parsed(override: str) -> Override:
+    return OverridesParser.create().parse_override(parseable(override))
 
 
 @contextmanager

@@ -5,8 +5,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 
-def add_overrides(parser: ArgumentParser) -> None:
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+def path(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+def add_overrides(parser: ArgumentParser, purpose: str = "Hydra overrides") -> None:
+    parser.add_argument("overrides", nargs="*", default=[], metavar="KEY=VALUE", help=purpose)
     parser.add_argument(
         "--config-dir", "-cd", type=Path, metavar="DIR", help="your own config files and code"
     )
@@ -20,7 +24,7 @@ def add_output_root(parser: ArgumentParser) -> None:
     parser.add_argument(
         "output_root",
         nargs="?",
-        type=lambda text: Path(text).expanduser().absolute(),
+        type=path,
         default=os.environ.get("SMOOTHGRAPH_OUTPUT_ROOT", "outputs"),
         metavar="OUTPUT_ROOT",
         help="default: $SMOOTHGRAPH_OUTPUT_ROOT, else outputs",

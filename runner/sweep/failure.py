@@ -4,6 +4,7 @@ import errno
 import json
 import sys
 import traceback
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -14,6 +15,8 @@ from propagation.errors import InputError, TooLarge
 from runner.store import Row, RunFolder, write_text
 
 FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+OUT_OF_MEMORY = "Out of memory. Lower backbone.batch_size, backbone.hidden or sweep.workers."
+TAIL_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, InputError):
         return str(error)
     if out_of_memory(error):
-        return "Out of memory. Lower backbone.batch_size, backbone.hidden or sweep.workers."
+        return OUT_OF_MEMORY
     if isinstance(error, OSError) and error.errno in FULL:
         return f"Cannot write ({error.strerror}). Free some space and run it again to resume."
     if isinstance(error, OSError) and error.filename:
@@ -57,6 +60,16 @@ def explain(error: BaseException) -> str | None:
 
 def path_in(folder: RunFolder) -> Path:
     return folder.path / "failure.json"
+
+
+def log_in(folder: RunFolder) -> Path:
+    """What a sweep's job printed."""
+    return folder.path / "log.txt"
+
+
+def tail(logs: Iterable[Path]) -> str:
+    """Stands in for the traceback of a job that was killed."""
+    return "".join(log.read_text(errors="replace") for log in logs)[-TAIL_CHARACTERS:]
 
 
 def read(folder: RunFolder) -> Failure | None:
@@ -79,7 +92,8 @@ def record(failure: Failure, config: Row, folder: RunFolder) -> None:
     # The lock's Timeout is an OSError too.
     with suppress(OSError, InputError):
         folder.path.mkdir(parents=True, exist_ok=True)
-        with folder.lock().acquire(blocking=False):
+        # `status` holds the lock for a moment when it looks.
+        with folder.lock().acquire(timeout=1):
             write_text(path_in(folder), json.dumps(asdict(failure), indent=1))
             tracker, mirror = bind_target("tracker", config["tracker"]), Record(folder)
             mirror.start(partial(tracker, config, folder, []), sys.maxsize)

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from runner.sweep import failure, manifest, states
 from runner.sweep.failure import Failure
-from runner.sweep.plan import Job, Plan, label
+from runner.sweep.plan import Job, Plan
 
 
 def headline(plan: Plan) -> str:
-    found = states.of_jobs(manifest.of(plan), plan.output_root)
-    return f"{plan.name}: {len(found)} job{'s' * (len(found) != 1)} ({states.tally(found)})"
+    return states.headline(plan.name, states.of_jobs(manifest.of(plan), plan.output_root))
 
 
 def dry_run(plan: Plan) -> str:
@@ -63,7 +62,7 @@ def failures(failed: Sequence[tuple[Job, Failure]]) -> str:
 
 
 def _cell_label(job: Job) -> str:
-    return label({key: value for key, value in job.axes.items() if key != "seed"})
+    return manifest.label({key: value for key, value in job.axes.items() if key != "seed"})
 
 
 def _spread(values: list[float], digits: int) -> str:

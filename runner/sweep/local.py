@@ -16,10 +16,9 @@ from runner.sweep.failure import Failure
 from runner.sweep.plan import Job, data_key
 from runner.sweep.progress import Progress
 from runner.sweep.resources import Slot
-from runner.sweep.worker import GRACE_SECONDS, LOG
+from runner.sweep.worker import GRACE_SECONDS
 
 POLL_SECONDS = 0.5
-LOG_TAIL_CHARACTERS = 4000
 
 
 def run(jobs: Sequence[Job], workers: int | None, progress: Progress) -> None:
@@ -46,8 +45,10 @@ class Worker:
             | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": str(slot.threads)},
         )
         theirs.close()
+        self.earlier_oom_kills = 0
 
     def send(self, task: object) -> None:
+        self.earlier_oom_kills = resources.oom_kills()
         # A dead worker is noticed when its answer is awaited.
         with suppress(ConnectionError):
             self.pipe.send(task)
@@ -115,7 +116,7 @@ class Pool:
         if index not in self.workers:
             self.workers[index] = Worker(self.slots[index])
         self.busy[index] = job, claim
-        self.workers[index].send((self.slots[index].applied_to(job.config), job.folder.path))
+        self.workers[index].send((self.slots[index].applied_to(job.config), job.folder))
 
     def _collect(self, index: int) -> None:
         worker, (job, claim) = self.workers[index], self.busy[index]
@@ -124,7 +125,7 @@ class Pool:
                 raise EOFError
             failed, warnings = worker.pipe.recv()
         except (EOFError, ConnectionError):
-            failed, warnings = _death(worker.process.wait(), job), []
+            failed, warnings = _death(worker, job), []
         if job.folder.finished:
             failed = None
         if failed:
@@ -152,12 +153,13 @@ class Pool:
                 claim.release()
 
 
-def _death(status: int, job: Job) -> Failure:
+def _death(worker: Worker, job: Job) -> Failure:
+    status, log = worker.process.wait(), failure.log_in(job.folder)
+    tail = failure.tail([log] if log.exists() else [])
     number = -status if status < 0 else status - 128
+    if number == signal.SIGKILL and resources.oom_kills() > worker.earlier_oom_kills:
+        return Failure("oom", failure.OUT_OF_MEMORY, tail)
     cause = f"ended with status {status}"
     if number in set(signal.Signals):
         cause = f"was killed by {signal.Signals(number).name}"
-    hint = " If memory ran out, lower sweep.workers." if number == signal.SIGKILL else ""
-    log = job.folder.path / LOG
-    tail = log.read_text(errors="replace")[-LOG_TAIL_CHARACTERS:] if log.exists() else ""
-    return Failure("killed", f"The job's process {cause}.{hint}", tail)
+    return Failure("killed", f"The job's process {cause}. Run the sweep again to resume.", tail)

@@ -26,15 +26,25 @@ def write(plan: Plan) -> None:
     write_text(folder / f"{plan.name}.json", json.dumps(of(plan)))
 
 
+def paths(output_root: Path) -> dict[str, Path]:
+    """Every sweep's file by its name, the latest last."""
+    found = sorted(output_root.glob("sweeps/[!.]*.json"), key=lambda path: path.stat().st_mtime)
+    return {path.stem: path for path in found}
+
+
 def read(path: Path) -> Row:
     try:
         found = json.loads(path.read_bytes())
-        version = int(found["format"])
+        if (version := int(found["format"])) <= FORMAT:
+            jobs = [job | {"id": job["id"], "axes": dict(job["axes"])} for job in found["jobs"]]
+            return {"name": path.stem, "experiment": dict(found["experiment"]), "jobs": jobs}
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Run that sweep again, or delete the file.") from None
-    if version > FORMAT:
-        raise InputError(f"{path} has the newer format {version}. Upgrade smoothgraph.")
-    return found
+    raise InputError(f"{path} has the newer format {version}. Upgrade smoothgraph.")
+
+
+def label(axes: Row) -> str:
+    return " ".join(f"{key}={value}" for key, value in axes.items()) or "the default run"
 
 
 def _entry(job: Job) -> Row:

@@ -19,6 +19,7 @@ from runner.schema import bind
 from runner.settings import Config, check_plain_keys
 from runner.store import Row, RunFolder
 from runner.sweep import grid
+from runner.sweep.manifest import label
 
 LAUNCHER_KEYS = ("hydra/launcher", "hydra.launcher.")
 
@@ -81,10 +82,6 @@ class Plan:
     def runs(self) -> list[Job]:
         """One job for each run. Two points of a sweep may come to the same settings."""
         return list({job.id: job for job in self.jobs if job.id}.values())
-
-
-def label(axes: Row) -> str:
-    return " ".join(f"{key}={value}" for key, value in axes.items()) or "the default run"
 
 
 def requests(overrides: Sequence[str], composer: Composer) -> list[grid.Grid]:
@@ -167,21 +164,25 @@ def refuse_hydra_keys(overrides: Sequence[str], allowed: tuple[str, ...]) -> Non
 
 
 def _composed(points: list[grid.Point], composer: Composer) -> list[Job]:
-    """Composing is slow, so the seeds of one cell share a config until it is resolved."""
-    cells: dict[tuple[str, ...], Any] = {}
-    seeds: set[str] = set()
+    """Composing is slow, so the seeds of a cell share it, unless a setting reads ${seed}."""
+    cells: dict[tuple[str, ...], Config] = {}
+    checked_seeds: set[int] = set()
     jobs = []
     for point in points:
         job = Job(point.axes, point.overrides, {})
+        seed = point.axes.get("seed")
         with _naming(point.axes):
-            if is_new := job.cell not in cells:
-                cells[job.cell] = composer.job(point.overrides)
-            elif "seed" in point.axes:
-                cells[job.cell].seed = point.axes["seed"]
-            job.config = resolved(cells[job.cell])
-            if is_new or repr(job.config["seed"]) not in seeds:
+            if job.cell in cells and type(seed) is int:
+                job.config = cells[job.cell] | {"seed": seed}
+                if seed not in checked_seeds:
+                    check_without_torch(job.config)
+                    checked_seeds.add(seed)
+            else:
+                unresolved = composer.variant(point.overrides)
+                job.config = resolved(unresolved)
                 check_without_torch(job.config)
-        seeds.add(repr(job.config["seed"]))
+                if not re.search(r"\$\{[^\"']*seed", repr(unresolved)):
+                    cells[job.cell] = job.config
         jobs.append(job)
     return jobs
 

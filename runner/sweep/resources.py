@@ -1,6 +1,7 @@
 """Sharing out cores and GPUs among the jobs that run at once."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,14 @@ def cores() -> int:
     if (stated := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         limits.append(int(stated))
     return max(min(limits), 1)
+
+
+def oom_kills() -> int:
+    """How many processes Linux has killed for lack of memory: in this container, else in all."""
+    for counters in map(Path, ("/sys/fs/cgroup/memory.events", "/proc/vmstat")):
+        if counters.exists() and (found := re.search(r"oom_kill (\d+)", counters.read_text())):
+            return int(found[1])
+    return 0
 
 
 def gpus(configs: Sequence[Config]) -> int:

@@ -1,6 +1,8 @@
 """Runs jobs as a Slurm array, through Hydra's submitit launcher."""
 
 import logging
+import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -40,6 +42,7 @@ class Task:
         if self.config_dir:
             user_configs.make_importable(self.config_dir)
         config = resolved(composed)
+        config["threads"] = config["threads"] or int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
         if failed := attempt(config):
             print(failed.traceback)
             failure.record(failed, config, folder_of(config))
@@ -106,11 +109,17 @@ class Array:
         self._collect(progress)
         for index, job in enumerate(self.jobs):
             if progress.awaits(job):
-                logs = sorted(self.logs.glob(f"*_{index}_0_log.err")) or self.logs.glob("*_log.err")
-                tail = "".join(log.read_text(errors="replace") for log in logs)[-4000:]
-                killed = Failure("killed", f"Slurm ended the job. See {self.logs}", tail)
+                killed = self._death(index)
                 failure.record(killed, job.config, job.folder)
                 progress.ended(job, killed)
+
+    def _death(self, index: int) -> Failure:
+        # submitit makes no array of a single job.
+        pattern = f"*_{index}_0_log.err" if len(self.jobs) > 1 else "*_log.err"
+        tail = failure.tail(self.logs.glob(pattern))
+        if re.search("oom[-_]kill", tail):
+            return Failure("oom", "Out of memory. Raise hydra.launcher.mem_gb.", tail)
+        return Failure("killed", f"Slurm ended the job. See {self.logs}", tail)
 
     def _launch(self) -> None:
         places = [f"{key}={quoted(self.jobs[0].config[key])}" for key in PLACES]

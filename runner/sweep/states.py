@@ -1,7 +1,7 @@
 """How far a run has come, told from which files it has."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,9 +34,10 @@ def of_jobs(manifest: Row, output_root: Path) -> list[str]:
     return [state(job) for job in manifest["jobs"]]
 
 
-def tally(states: Iterable[str]) -> str:
+def headline(name: str, states: Sequence[str]) -> str:
     counts = Counter(states)
-    return ", ".join(f"{counts[state]} {state}" for state in STATES if counts[state])
+    tally = ", ".join(f"{counts[state]} {state}" for state in STATES if counts[state])
+    return f"{name}: {len(states)} job{'s' * (len(states) != 1)} ({tally})"
 
 
 def _locked(folder: RunFolder) -> bool:

@@ -14,9 +14,8 @@ from pathlib import Path
 
 from runner.settings import Config
 from runner.stopping import Stopped, raising_on_signals
-from runner.sweep.failure import Failure
+from runner.sweep.failure import Failure, log_in
 
-LOG = "log.txt"
 GRACE_SECONDS = 60
 
 
@@ -38,7 +37,6 @@ def attempt(config: Config) -> Failure | None:
 
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
     try:
         print(summary(run(config)), flush=True)
     except Exception as error:
@@ -57,7 +55,7 @@ def serve(sweep: Connection) -> None:
     gc.freeze()
     while (task := sweep.recv()) is not None:
         config, folder = task
-        _write_output_to(folder / LOG)
+        _write_output_to(log_in(folder))
         sweep.send((attempt(config), warnings.messages))
         warnings.messages.clear()
         gc.collect()

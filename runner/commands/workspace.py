@@ -1,0 +1,30 @@
+"""Create a W&B workspace with losses by regularizer, label bias and the accuracy table.
+
+smoothgraph workspace --entity my-team
+"""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from propagation.errors import InputError
+from runner.commands import options
+
+
+def define(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--entity",
+        default=os.environ.get("WANDB_ENTITY"),
+        help="your W&B user or team; default: $WANDB_ENTITY",
+    )
+    parser.add_argument("--project", default="smoothgraph", help="default: smoothgraph")
+    options.add_dry_run(parser, "list the panels and save nothing")
+
+
+def execute(arguments: Namespace) -> int:
+    if not (arguments.entity or arguments.dry_run):
+        raise InputError("A workspace needs an owner. Add --entity YOUR_USER_OR_TEAM.")
+    from runner.tracking import workspace
+
+    view = workspace.build(arguments.entity or "", arguments.project)
+    print(workspace.outline(view) if arguments.dry_run else workspace.save(view))
+    return 0

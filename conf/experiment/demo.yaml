@@ -5,6 +5,7 @@ experiment:
   report:
     title: Plain loss, label smoothing (LS) and ALS on small cluster batches
     view: overview
+    metrics: [accuracy, last_nll]
   grids:
     - dataset: [demo]
       backbone: [cluster_gcn]

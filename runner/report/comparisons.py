@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 from runner.report import names
 from runner.report.document import Cell, Table
 from runner.report.groups import SMOOTHING, Group, beneath, bucket, shown
 from runner.report.metrics import Metric
+from runner.report.runs import Replicate
 from runner.report.statistics import CONFIDENCE, Difference, holm, paired
 from runner.report.tables import label_cells, same_dataset
 
@@ -58,21 +60,32 @@ def differences(pairs: Sequence[Pair], metric: Metric) -> list[tuple[Pair, Diffe
     found = []
     for pair in pairs:
         ours, theirs = map(metric.values, pair)
-        if shared := sorted(ours.keys() & theirs.keys()):
-            found.append((pair, paired([ours[k] for k in shared], [theirs[k] for k in shared])))
+        if units := _independent(sorted(ours.keys() & theirs.keys())):
+            means = (
+                [fmean(side[key] for key in unit) for unit in units] for side in (ours, theirs)
+            )
+            found.append((pair, paired(*means)))
     return found
 
 
-def paired_table(pairs: Sequence[Pair], metric: Metric) -> Table:
-    """The p-values are corrected for all rows of this table."""
+def _independent(replicates: Sequence[Replicate]) -> list[list[Replicate]]:
+    """Seeds on one split share its luck. So where the split varies, each split counts once."""
+    by_split = list(bucket(replicates, lambda replicate: replicate[0]).values())
+    return by_split if len(by_split) > 1 else [[replicate] for replicate in replicates]
+
+
+def paired_table(pairs: Sequence[Pair], metric: Metric, among: Sequence[Group]) -> Table:
+    """The labels tell a row from all groups in `among`. p is corrected for the table's rows."""
     found = differences(pairs, metric)
-    columns = names.varying([group for pair in pairs for group in pair])
+    columns = names.varying(among)
     rows = []
     for ((group, base), difference), p in zip(found, holm([d.p for _, d in found]), strict=True):
         against = Cell(names.own_words(base, [group, base]))
         rows.append([*label_cells(group, columns), against, *_cells(difference, p, metric)])
     header = [*columns, "Against", "n", "Difference", f"{CONFIDENCE:.0%} interval", "p (Holm)"]
-    note = "Paired t-tests over n seeds. Only p is corrected for the number of comparisons."
+    splits = {split for pair in pairs for group in pair for split, _ in group.done}
+    over = "n splits (n seeds where a row has one split)" if len(splits) > 1 else "n seeds"
+    note = f"Paired t-tests over {over}. Only p is corrected for the number of comparisons."
     title = f"{metric.title}, paired differences"
     return Table(
         f"{metric.name}-paired", title, [*header, "Verdict"], rows, len(columns) + 1, [note]

@@ -8,6 +8,10 @@ from runner.report.groups import Group
 
 COUNTS = ("nodes", "edges", "classes", "features")
 SPLITS = ("train", "valid", "test")
+NOTE = (
+    "Measured edges are undirected and count once, without self loops. "
+    "Shares are of the nodes that are in a split."
+)
 
 
 def statistics_table(groups: Sequence[Group], paper: str | None) -> Table:
@@ -19,7 +23,7 @@ def statistics_table(groups: Sequence[Group], paper: str | None) -> Table:
         "Train / valid / test",
         "Homophily",
     ]
-    rows, notes = [], ["Measured edges are undirected and count once. Self loops are left out."]
+    rows, notes = [], [NOTE]
     for group in groups:
         texts = names.parts(group)
         label = Cell(", ".join(filter(None, [texts["Data set"], texts["Settings"]])))

@@ -23,6 +23,7 @@ MARKERS = "osD^v"
 WIDTH, HEIGHT = 2.7, 2.4
 BATCH_SIZE = "backbone.batch_size"
 SPARSE_BIN = 0.01
+FIFTHS = np.linspace(0, 1, 6)
 Curve = tuple[np.ndarray, np.ndarray]
 """Positions [points] and losses [runs, points]."""
 
@@ -42,6 +43,11 @@ def _panels(figure: Any, count: int, **options: Any) -> list[Any]:
     for unused in axes[count:]:
         unused.remove()
     return axes[:count]
+
+
+def _once(axis: Any, label: str) -> str:
+    """The label of a vertical axis that a row of panels shares."""
+    return label if axis.get_subplotspec().is_first_col() else ""
 
 
 def _legend(figure: Any, entries: dict[str, Any]) -> None:
@@ -103,7 +109,7 @@ def label_bias(groups: Sequence[Group]) -> Figure:
                 mean, std = (np.mean([b[key][0] for b in found if b]) for key in ("mean", "std"))
                 bias_axis.errorbar(position, mean, std, fmt="s", capsize=4, color=colors[size])
         bias_axis.set_xticks(range(len(by_size)), list(by_size))
-        bias_axis.set(xlabel="Batch size", ylabel="Share of the first class")
+        bias_axis.set(xlabel="Batch size", ylabel="Share of the first class in a batch")
         bias_axis.set_xlim(-0.5, len(by_size) - 0.5)
         _legend(figure, entries)
 
@@ -123,10 +129,8 @@ def losses(groups: Sequence[Group]) -> Figure:
     def draw(figure: Any) -> None:
         entries = {}
         for axis, group in zip(_panels(figure, len(groups), sharey=True), groups, strict=True):
-            title = ", ".join(
-                f"{names.spelled('symbol', k)} = {v}" for k, v in group.extras.items()
-            )
-            axis.set(xlabel="Step", ylabel="Loss", title=title)
+            title = names.in_symbols(names.assignments(group.extras))
+            axis.set(xlabel="Step", ylabel=_once(axis, "Loss"), title=title)
             for (split, label), color in zip(splits.items(), COLORS, strict=False):
                 if curve := curves[group, split]:
                     entries[label] = _plot(axis, curve, color=color)
@@ -150,7 +154,7 @@ def sensitivity(groups: Sequence[Group], along: Sequence[str], metrics: Sequence
             for index, (line, color, marker) in enumerate(
                 zip(series.values(), cycle(COLORS), cycle(MARKERS))
             ):
-                label = names.own_words(line[0], groups, keys)
+                label = names.in_symbols(names.own_words(line[0], groups, keys))
                 found = {g: summarize(list(metric.values(g).values())) for g in line}
                 if points := [g for g in line if key in g.labels]:
                     # A small shift keeps the bars of several lines apart.
@@ -161,7 +165,8 @@ def sensitivity(groups: Sequence[Group], along: Sequence[str], metrics: Sequence
                 elif not line[0].labels.keys() & keys:
                     entries[label] = axis.axhline(found[line[0]].mean, color=color, linestyle="--")
             axis.set_xticks(range(len(ticks)), ticks, fontsize=7)
-            axis.set(xlabel=names.spelled("symbol", key), ylabel=metric.title)
+            title = _once(axis, metric.title) if len(metrics) == 1 else metric.title
+            axis.set(xlabel=names.spelled("axis", key), ylabel=title)
         _legend(figure, entries)
 
     caption = f"{names.shared_words(groups, keys)}. Mean ± std over runs, at evenly spaced values."
@@ -219,7 +224,8 @@ def reliability(groups: Sequence[Group]) -> Figure:
             axis.plot([0, 1], [0, 1], color="0.6", linewidth=0.8)
             texts = names.parts(family[0], smoothing)
             title = "\n".join([texts["Backbone"], *filter(None, texts["Settings"].split(", "))])
-            axis.set(xlabel="Confidence", ylabel="Accuracy", xlim=(0, 1.02), ylim=(0, 1.02))
+            axis.set(xlabel="Confidence", ylabel=_once(axis, "Accuracy"))
+            axis.set(xlim=(0, 1.02), ylim=(0, 1.02), xticks=FIFTHS, yticks=FIFTHS)
             axis.set_title(title, fontsize=8)
             for group in family:
                 for stage, (suffix, dash) in stages.items():

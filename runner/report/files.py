@@ -21,6 +21,8 @@ STYLE: Any = {
     "axes.grid": True,
     "grid.color": "0.92",
     "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "figure.constrained_layout.wspace": 0.06,
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "savefig.dpi": 200,

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from runner.identity import NO_EFFECT, flatten
-from runner.report.runs import NAMES, REPLICATE_KEYS, Run
+from runner.report.runs import NAMES, REPLICATE_KEYS, Replicate, Run
 from runner.store import Row
 
 Item = TypeVar("Item")
@@ -26,7 +26,7 @@ class Group:
     axes: dict[str, str] = field(default_factory=dict)
 
     @cached_property
-    def done(self) -> dict[tuple[int, int], Run]:
+    def done(self) -> dict[Replicate, Run]:
         """The finished runs by replicate.
 
         A fixed split ignores its seed, so the same run can arrive under several. It counts once.
@@ -90,9 +90,12 @@ def _identity(run: Run) -> str:
 
 
 def _axes(run: Run) -> dict[str, str]:
+    """A job's overrides by key, also those that were the same for the whole sweep."""
     # A preset is no part of a run's id, yet choosing one changes the settings.
     idle = (NO_EFFECT - {"preset"}) | {*REPLICATE_KEYS, "hydra"}
-    axes = {key.lstrip("+"): shown(value) for key, value in run.job["axes"].items()}
+    given = (override.partition("=") for override in run.job["overrides"])
+    axes = {key.lstrip("+"): value for key, _, value in given}
+    axes |= {key.lstrip("+"): shown(value) for key, value in run.job["axes"].items()}
     return {key: value for key, value in axes.items() if not beneath(key, idle)}
 
 

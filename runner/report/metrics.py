@@ -7,6 +7,7 @@ from statistics import fmean
 
 from runner.report.document import Cell
 from runner.report.groups import Group
+from runner.report.runs import Replicate
 from runner.report.statistics import summarize
 from runner.store import Row
 
@@ -21,7 +22,7 @@ class Metric:
     digits: int
     higher_is_better: bool = False
 
-    def values(self, group: Group) -> dict[tuple[int, int], float]:
+    def values(self, group: Group) -> dict[Replicate, float]:
         """By replicate."""
         found = {replicate: self.read(run.result) for replicate, run in group.done.items()}
         return {replicate: value for replicate, value in found.items() if value is not None}
@@ -62,7 +63,7 @@ VALID = Metric("valid", "Validation accuracy (%)", _score("metrics", "valid", "a
 NLL = Metric("nll", "Test NLL", _score("metrics", "test", "nll"), 3)
 ECE = Metric("ece", "Test ECE", _score("metrics", "test", "ece"), 3)
 SECONDS = Metric("seconds", "Time (s)", lambda result: result["seconds"]["total"], 1)
-LAST_NLL = Metric("last_nll", "Test NLL at the end", _score("last", "test", "nll"), 3)
+LAST_NLL = Metric("last_nll", "Test NLL, last epoch", _score("last", "test", "nll"), 3)
 LABEL_BIAS = Metric("label_bias", "Std of p_c", _label_bias, 3)
 BEFORE_POST = Metric(
     "before_post",

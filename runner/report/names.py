@@ -1,5 +1,6 @@
 """The words for a group in a row, a legend or a title."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 
@@ -17,6 +18,11 @@ def spelled(kind: str, name: str) -> str:
 
 def assignments(settings: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def in_symbols(text: str) -> str:
+    """The assignments in a figure's label, with the papers' symbols for their keys."""
+    return re.sub(r"([\w.]+)=", lambda key: f"{spelled('symbol', key[1])} = ", text)
 
 
 def parts(group: Group, skip: Collection[str] = ()) -> dict[str, str]:

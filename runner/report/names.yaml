@@ -50,13 +50,23 @@ suffix:
   backbone.matrix=avg: (A)
   backbone.matrix=single: (S)
   features=labels: + label input
+# For figures only: pdfLaTeX has no subscript letters.
 symbol:
   pacing.rate: r
   regularizer.kl_weight: γ
   regularizer.residual: β
   regularizer.steps: K
-  backbone.consistency: λ_max
+  backbone.consistency: λₘₐₓ
   backbone.threshold: γ
   backbone.top_k: k
-  backbone.r_max: r_max
+  backbone.r_max: rₘₐₓ
   backbone.order: N
+axis:
+  pacing.rate: Pacing rate r
+  regularizer.kl_weight: KL weight γ
+  regularizer.residual: Residual strength β
+  regularizer.steps: Propagation steps K
+  backbone.consistency: Consistency weight λₘₐₓ
+  backbone.threshold: Confidence threshold γ
+  backbone.top_k: Neighbours kept k
+  backbone.order: Propagation order N

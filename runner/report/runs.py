@@ -14,6 +14,8 @@ from runner.store import FORMAT, Row, RunFolder
 NAMES = ("dataset", "backbone", "regularizer")
 REPLICATE_KEYS = ("seed", "dataset.split_seed")
 MALFORMED = (OSError, ValueError, KeyError, TypeError, AttributeError, IndexError)
+Replicate = tuple[int, int]
+"""The split's seed and the run's. Runs pair on it."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,7 @@ class Run:
         return {key: value for key, value in flat.items() if key not in REPLICATE_KEYS}
 
     @property
-    def replicate(self) -> tuple[int, int]:
-        """The split's seed and the run's. Runs pair on it."""
+    def replicate(self) -> Replicate:
         return self.result["data"].get("split_seed", 0), self.result["config"]["seed"]
 
     @property
@@ -76,6 +77,8 @@ def _require_fields(run: Run) -> list[Any]:
         for name in ("accuracy", "nll", "ece")
     ]
     numbers += [run.result["seconds"]["total"], *run.replicate]
+    if bias := run.result.get("label_bias"):
+        numbers += [*bias["mean"], *bias["std"]]
     return [run.names, run.settings, sum(numbers)]
 
 
@@ -104,7 +107,11 @@ def read_sweep(output_root: Path, path: Path) -> Sweep:
 
 
 def _run_of(output_root: Path, job: Row) -> Run:
-    job = job | {"axes": dict(job["axes"]), "names": {key: job["names"][key] for key in NAMES}}
+    job = job | {
+        "axes": dict(job["axes"]),
+        "overrides": [str(override) for override in job["overrides"]],
+        "names": {key: job["names"][key] for key in NAMES},
+    }
     if job["missing"]:
         problem = f"No data for {job['names']['dataset']}: {job['missing'][0]} is absent."
         return Run("missing", problem=problem, job=job)

@@ -14,7 +14,7 @@ import yaml
 from propagation.errors import InputError
 from runner.identity import flatten
 from runner.report import names, published
-from runner.report.document import Cell, Section, Table, distinct
+from runner.report.document import Cell, Section, Table, distinct, slug
 from runner.report.groups import Group, beneath, best_on_validation, bucket, shown
 from runner.report.metrics import VALID
 from runner.store import Row
@@ -34,7 +34,7 @@ def add_search(section: Section, groups: Sequence[Group], paper: str | None, out
     cells = list(bucket(groups, lambda group: group.without(*SEARCHED)).values())
     columns = LABELS if names.parts(groups[0], _searched(groups))["Settings"] else LABELS[:2]
     in_force, chosen, tried = [], [], []
-    taken: set[str] = set()
+    taken: dict[str, set[str]] = {}
     for candidates in cells:
         start, best = candidates[0], best_on_validation(candidates)
         texts = names.parts(start, _searched(groups))
@@ -48,13 +48,16 @@ def add_search(section: Section, groups: Sequence[Group], paper: str | None, out
         if best is None:
             chosen.append([*label, *_values({}), *[VALID.cell(start)] * 2, Cell("–"), Cell("–")])
             continue
-        preset = "tuned/" + distinct(f"{best.labels['backbone']}-{best.labels['dataset']}", taken)
-        command = _command(best, preset, out / section.name / "conf")
-        section.files[f"conf/preset/{preset}.yaml"] = _preset(best, command)
+        cell = "/".join(slug(best.axes.get(k, best.labels[k])) for k in ("backbone", "dataset"))
+        # A config folder holds one preset per cell, so a cell's further variants get their own.
+        folder = distinct("conf", taken.setdefault(cell, set()))
+        preset = f"{folder}/preset/{cell}.yaml"
+        command = _command(best, out / section.name / folder)
+        section.files[preset] = _preset(best, command)
         finished = Cell(f"{sum(group.complete for group in candidates)} of {len(candidates)}")
         scores = VALID.cell(best), VALID.cell(start)
         chosen.append([*label, *_values(best.settings), *scores, finished, Cell(preset)])
-        if len(taken) == 1:
+        if len(section.files) == 1:
             section.notes.append(f"To train with a chosen preset: {command}")
 
     def table(name: str, title: str, more: list[str], rows: list[list[Cell]]) -> Table:
@@ -100,7 +103,7 @@ def _values(settings: Row) -> list[Cell]:
     return [Cell(shown(settings.get(key, "–"))) for key in SYMBOLS.values()]
 
 
-def _command(group: Group, preset: str, folder: Path) -> str:
+def _command(group: Group, folder: Path) -> str:
     held = (*SEARCHED, "preset", "train")
     kept = [
         override
@@ -108,8 +111,7 @@ def _command(group: Group, preset: str, folder: Path) -> str:
         if (key := override.partition("=")[0].lstrip("+")) in group.axes
         and not (beneath(key, held) or key.startswith("backbone."))
     ]
-    words = ["--config-dir", str(folder), *kept, f"preset={preset}"]
-    return shlex.join(["smoothgraph", "train", *words])
+    return shlex.join(["smoothgraph", "train", "--config-dir", str(folder), *kept])
 
 
 def _preset(group: Group, command: str) -> str:

@@ -37,7 +37,9 @@ Subject = TypeVar("Subject")
 View = Literal[
     "overview", "by_dataset", "search", "label_bias", "losses", "sensitivity", "relevance"
 ]
+Measure = Literal["accuracy", "valid", "nll", "last_nll", "ece", "seconds"]
 PANELS_PER_FIGURE = 12
+FURTHER_COLUMNS = {"label_bias": (LAST_NLL, LABEL_BIAS), "losses": (LAST_NLL,)}
 GENERATOR = "runner.data.synthetic.synthetic"
 
 
@@ -48,8 +50,8 @@ class Layout:
     title: str | None = None
     view: View = "overview"
     published: Literal["als", "grand"] | None = None
-    metrics: Sequence[Literal["accuracy", "valid", "nll", "ece", "seconds"]] = ("accuracy",)
-    """What the terminal shows of `by_dataset`, and what `sensitivity` draws."""
+    metrics: Sequence[Measure] = ("accuracy",)
+    """What the terminal shows and compares, and what `sensitivity` draws."""
     baselines: Sequence[str] = ("plain", "ls")
     """The regularizers that the others are compared with."""
     reference: dict[str, Any] | None = None
@@ -119,12 +121,11 @@ def _chosen(section: Section, groups: Sequence[Group], keys: Sequence[str]) -> l
 
 
 def _fill(section: Section, groups: Sequence[Group], layout: Layout) -> None:
+    asked = [METRICS[name] for name in layout.metrics]
     if layout.view == "by_dataset":
         _add_tables_by_dataset(section, groups, layout)
     else:
-        last = LAST_NLL if layout.view in ("label_bias", "losses") else NLL
-        main = [METRICS[name] for name in layout.metrics] + [last, ECE, LABEL_BIAS]
-        main = list(dict.fromkeys(main))
+        main = list(dict.fromkeys([*asked, *FURTHER_COLUMNS.get(layout.view, (NLL, ECE))]))
         rest = [m for m in METRICS.values() if m not in main and any(map(m.values, groups))]
         more = replace(tables.overview(groups, rest, "more"), headline=False)
         section.tables += [tables.overview(groups, main), *([more] if rest else [])]
@@ -132,19 +133,23 @@ def _fill(section: Section, groups: Sequence[Group], layout: Layout) -> None:
         pairs = comparisons.against_reference(groups, layout.reference)
     else:
         pairs = comparisons.against_regularizers(groups, layout.baselines)
-    for metric in (ACCURACY, NLL, ECE):
-        headline = metric is ACCURACY and layout.view in ("overview", "by_dataset")
-        section.tables.append(replace(comparisons.paired_table(pairs, metric), headline=headline))
+    for metric in dict.fromkeys([ACCURACY, NLL, ECE, *asked]):
+        # Which run pays for the preprocessing depends on their order, so times get no test.
+        if metric is not SECONDS:
+            headline = metric in asked and layout.view in ("overview", "by_dataset")
+            table = comparisons.paired_table(pairs, metric, groups)
+            section.tables.append(replace(table, headline=headline))
     section.tables = [table for table in section.tables if table.rows]
     _add_figures(section, [group for group in groups if group.done], layout)
 
 
 def _add_tables_by_dataset(section: Section, groups: Sequence[Group], layout: Layout) -> None:
     rivals = tables.same_dataset if layout.reference else tables.same_but_smoothing
-    for metric in (ACCURACY, BEFORE_POST, VALID, NLL, ECE, SECONDS):
+    asked = [METRICS[name] for name in layout.metrics]
+    for metric in dict.fromkeys([ACCURACY, BEFORE_POST, VALID, NLL, ECE, SECONDS, *asked]):
         if metric is not BEFORE_POST or any(map(metric.values, groups)):
             table = tables.by_dataset(groups, metric, layout.published, rivals)
-            section.tables.append(replace(table, headline=metric.name in layout.metrics))
+            section.tables.append(replace(table, headline=metric in asked))
 
 
 def _add_figures(section: Section, groups: Sequence[Group], layout: Layout) -> None:
@@ -168,7 +173,7 @@ def _add_figures(section: Section, groups: Sequence[Group], layout: Layout) -> N
         varied = [cell for cell in per_cell if any(g.labels.keys() & layout.along for g in cell)]
         add(lambda cell: figures.sensitivity(cell, layout.along, metrics), varied)
     elif layout.reliability:
-        add(figures.reliability, _pages(groups))
+        add(figures.reliability, _pages([g for g in groups if "reliability" in g.first.result]))
 
 
 def _pages(groups: Sequence[Group]) -> Iterable[list[Group]]:

@@ -1,0 +1,90 @@
+"""An output folder with real manifests and settings, whose scores the test dictates."""
+
+import csv
+import json
+
+from runner.compose import Composer
+from runner.report import report
+from runner.run import fingerprint
+from runner.store import FORMAT
+from runner.sweep import manifest, plan
+from runner.sweep.failure import Failure, record
+
+CLASSES = ["a_b & c", "=1+1", "<b>$x$"]
+
+
+def by_seed(config):
+    return 0.5 + 0.01 * config["seed"]
+
+
+class Outputs:
+    def __init__(self, folder):
+        self.root, self.out = folder / "outputs", folder / "report"
+        self.places = [f"{key}_root={folder / key}" for key in ("data", "cache")]
+        self.places += [f"output_root={self.root}", "tracker=none"]
+
+    def plan(self, *overrides, data=True):
+        """With `data`, empty files stand in for the graphs: a report never opens them."""
+        composer = Composer()
+        found = plan.make(plan.requests([*overrides, *self.places], composer)[0], composer)
+        plan.identify(found.jobs, download=False)
+        if data:
+            for path in {self.root / path for job in found.jobs for path in job.missing}:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch()
+            plan.identify(found.jobs, download=False)
+        return found
+
+    def sweep(self, *overrides, data=True, **scores):
+        found = self.plan(*overrides, data=data)
+        manifest.write(found)
+        for job in found.runs:
+            finish(job, **scores)
+        return found.jobs
+
+    def singles(self, *overrides, **scores):
+        jobs = self.plan(*overrides).jobs
+        for job in jobs:
+            finish(job, **scores)
+        return jobs
+
+    def report(self, name=None, **options):
+        return report(self.root, self.out, name, **options)
+
+    def table(self, name):
+        (path,) = self.out.glob(f"{name}.csv" if "/" in name else f"*/{name}.csv")
+        with path.open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+
+
+def finish(job, test=by_seed, valid=by_seed, curves=False):
+    """`test` and `valid` give a config's accuracy. Figures need `curves`."""
+    config, folder = job.config, job.folder
+    accuracy = {"train": 1.0, "valid": valid(config), "test": test(config)}
+    scores = {s: {"accuracy": a, "nll": 1 - a, "ece": a / 10} for s, a in accuracy.items()}
+    result = {"format": FORMAT, "config": config, "data": fingerprint(config)}
+    result |= {"metrics": scores, "last": scores, "class_names": CLASSES}
+    result |= {"seconds": {"total": 10.0 + config["seed"]}, "device": "cpu", "threads": 1}
+    folder.path.mkdir(parents=True, exist_ok=True)
+    if curves:
+        share = 1 / (config["backbone"].get("batch_size") or 1)
+        result["label_bias"] = {"mean": [0.25, 0.75], "std": [share, 0.0]}
+        result["reliability"] = {
+            "count": [0, 10 + 20 * config["seed"], 50],
+            "confidence": [0.0, 0.5, 0.9],
+            "accuracy": [0.0, 0.2 + 0.4 * config["seed"], 0.8],
+        }
+        rows = [
+            {"step": 5 * epoch, "epoch": epoch}
+            | {f"{split}/nll": (2 - a) / epoch for split, a in accuracy.items()}
+            for epoch in (1, 2, 3)
+        ]
+        folder.stream("metrics").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        relevance = "class,a,b,c\na,0.7,0.2,0.1\nb,0.3,0.6,0.1\nc,0.0,0.5,0.5\n"
+        (folder.path / "softmax_w.csv").write_text(relevance)
+    folder.result.write_text(json.dumps(result))
+
+
+def fail(job, kind, message="It broke."):
+    job.folder.result.unlink()
+    record(Failure(kind, message), job.config, job.folder)

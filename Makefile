@@ -24,4 +24,4 @@ lint: $(READY)
 test: lint
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-include experiments.mk
+include experiments.mk benchmarks.mk

@@ -1,6 +1,6 @@
 """One optimiser step, on one process or several."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -32,7 +32,7 @@ class Learner:
         self.optimizer = Adam(groups, settings.lr, settings.weight_decay)
         self.parameters = list(model.parameters())
 
-    def batches(self, steps: range) -> Iterator[Batch]:
+    def batches(self, steps: Iterable[int]) -> Iterator[Batch]:
         model = self.model
         if model.backbone.graph.device == model.device:
             return map(self._batch, steps)

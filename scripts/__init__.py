@@ -1,0 +1,1 @@
+"""Benchmarks and cluster examples. They are not shipped."""

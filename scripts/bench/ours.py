@@ -1,0 +1,75 @@
+"""smoothgraph's side: the learner and the inference that train.py runs."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from propagation.diffusion import feature_hops, propagate_labels
+from propagation.graph import dense
+from runner.assembly import build_model, load_dataset
+from runner.cache import DiskCache
+from runner.compose import compose
+from runner.devices import choose_device
+from runner.schema import bind_target
+from runner.settings import check
+from runner.training.learner import Learner
+from runner.training.ranks import Ranks
+from runner.training.tally import Tally
+from scripts.bench.worker import arguments, serve
+from scripts.bench.workload import HOPS, LABEL_STEPS, PREPROCESSING, SCALES
+
+
+def learner_for(overrides: Sequence[str], device: str = "cpu") -> Learner:
+    config = compose(["regularizer=plain", *overrides])
+    model = build_model(config, load_dataset(config).graph, choose_device(device))
+    return Learner(model, check(config)[1], Ranks())
+
+
+def stepper(learner: Learner, distinct: int = 10**9) -> Callable[[], None]:
+    """Each call samples a batch and trains on it. The first `distinct` batches take turns."""
+    steps = (step % distinct for step in count())
+    batches, tally = enumerate(learner.batches(steps)), Tally()
+
+    def step() -> None:
+        index, batch = next(batches)
+        tally.add(*learner.step(batch, index, 0.1))
+
+    return step
+
+
+def preprocessor(work: str, scale: str) -> Callable[[], Any]:
+    """Each call starts from an empty cache, and pays for hashing and for writing to it."""
+    config = compose([*SCALES[scale].dataset, "post=correct_smooth_fixed"])
+    graph = load_dataset(config).graph
+    logits = torch.randn(graph.num_nodes, graph.num_classes)
+    nodes = torch.arange(graph.num_nodes)
+    method = {
+        "sign": lambda fresh: feature_hops(fresh, dense(fresh.features), HOPS),
+        "labels": lambda fresh: propagate_labels(fresh, 0.1, LABEL_STEPS, nodes),
+        "smooth": lambda fresh: bind_target("post", config["post"])(fresh, logits, None),
+    }[work]
+
+    def preprocess() -> None:
+        with tempfile.TemporaryDirectory() as root:
+            method(replace(graph, cache=DiskCache(Path(root))))
+
+    return preprocess
+
+
+def main() -> None:
+    args = arguments()
+    if args.work in PREPROCESSING:
+        return serve(preprocessor(args.work, args.scale))
+    inference = args.work == "inference"
+    overrides = SCALES[args.scale].overrides("neighbor" if inference else args.work)
+    learner = learner_for([*overrides, f"precision={args.precision}"])
+    serve(learner.model.logits if inference else stepper(learner))
+
+
+if __name__ == "__main__":
+    main()

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from backbones.full_batch import FullBatch
 from backbones.networks.dropout import dropout
+from backbones.networks.linear import affine
 from propagation.bounds import Count, DropRate
 from propagation.fields import Field
 from propagation.graph import Features
@@ -27,7 +28,7 @@ class Attention(nn.Module):
         self.bias = nn.Parameter(torch.zeros(heads * width if join else width))
 
     def forward(self, x: Features, edges: Csr) -> Tensor:
-        x = (dropout(x, self.rate, self.training) @ self.weight).float()
+        x = affine(dropout(x, self.rate, self.training), self.weight).float()
         x = x.unflatten(1, self.source.shape).transpose(0, 1).contiguous()  # [heads, rows, width]
         rows, columns = edges.row_ids().long(), edges.indices.long()
         sent = (x * self.source[:, None]).sum(2)

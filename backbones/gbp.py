@@ -5,7 +5,7 @@ from typing import Annotated
 from annotated_types import Interval
 from torch import Tensor
 
-from backbones.networks.dropout import dropout
+from backbones.networks.dropout import relu_dropout
 from backbones.networks.perceptron import Norm, Perceptron
 from backbones.rowwise import Rowwise
 from propagation.bounds import Count, DropRate, Fraction
@@ -14,13 +14,17 @@ from propagation.graph import dense
 from propagation.pagerank import pagerank
 
 
-class ResidualPerceptron(Perceptron):
-    """Each layer between the first and the last adds its input to its output."""
+class Network(Perceptron):
+    """The authors' order: a hidden layer is dropout, linear, norm, residual link and ReLU."""
+
+    residual = False
 
     def after_first(self, x: Tensor) -> Tensor:
+        link = None
         for norm, linear in zip(self.norms, self.linears, strict=True):
-            out = linear(dropout(norm(x.relu()), self.dropout, self.training))
-            x = out if linear is self.linears[-1] else x + out
+            x = norm(x) if link is None else norm(x) + link
+            x = relu_dropout(x, self.dropout, self.training)
+            link, x = x if self.residual else None, linear(x)
         return x
 
 
@@ -38,6 +42,7 @@ class GBP(Rowwise):
     dropout: DropRate = 0.5
     norm: Norm = "none"
     residual: bool = False
+    """Each layer between the first and the last adds its input to its output."""
 
     def build(self) -> None:
         self.graph = graph = self.graph.among_targets()
@@ -55,9 +60,10 @@ class GBP(Rowwise):
         key = {"version": 1, "features": graph.features, "series": series}
         self.inputs = graph.cached("gbp", key, propagate)
         widths = [graph.num_features, *[self.hidden] * (self.layers - 1), graph.num_classes]
-        self.network = (ResidualPerceptron if self.residual else Perceptron)(
+        self.network = Network(
             widths, self.dropout, input_dropout=self.input_dropout, norm=self.norm, bias=False
         )
+        self.network.residual = self.residual
 
     def rows(self, nodes: Tensor | slice) -> Tensor:
         return self.inputs[nodes]

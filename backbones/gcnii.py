@@ -7,7 +7,7 @@ from torch import Tensor
 
 from backbones.full_batch import FullBatch
 from backbones.networks.dropout import dropout, relu_dropout
-from backbones.networks.linear import Linear, compute_dtype, uniform
+from backbones.networks.linear import Linear, affine, compute_dtype, uniform
 from propagation.bounds import Count, DropRate, NonNegative
 from propagation.fields import Field, outputs_of
 
@@ -40,7 +40,8 @@ class GCNII(FullBatch):
         identity = torch.eye(self.hidden, device=x.device)
         mixed = identity.lerp(self.weights, (self.strength / depths).log1p()) * (1 - self.initial)
         for edges, weight in zip(field.edges, mixed, strict=True):
-            x = relu_dropout((edges @ x).add_(outputs_of(edges, start)) @ weight, rate, training)
+            x = (edges @ x).add_(outputs_of(edges, start))
+            x = relu_dropout(affine(x, weight), rate, training)
         return self.last(x)
 
     def parameter_groups(self) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""GRAND (Feng et al., 2020): full-batch random propagation, with a consistency loss on all nodes."""
+"""GRAND (Feng et al., 2020): full-batch random propagation with a consistency loss."""
 
 from functools import cached_property
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from backbones.base import Backbone, Batch, Output
 from backbones.consistency import consistency_loss
 from backbones.networks.dropout import dropout
+from backbones.networks.linear import affine
 from backbones.networks.perceptron import Perceptron
 from propagation.bounds import Count, DropRate, Natural, NonNegative
 from propagation.fields import gcn_matrix
@@ -76,7 +77,7 @@ class Grand(Backbone):
         """[views, nodes, classes], from the [views, nodes, 1] factors of the feature rows."""
         first, shares = self.network.first, kept / (self.order + 1)
         if self.transforms_first:
-            x = (columns[0] @ first.weight).float()[:, None] * shares.transpose(0, 1)
+            x = affine(columns[0], first.weight).float()[:, None] * shares.transpose(0, 1)
             views = self._hops(matrix, x.flatten(1)).view(x.shape).unbind(1)
         else:
             views = tuple(self._first_layer(matrix, columns, share) for share in shares)
@@ -100,7 +101,7 @@ class Grand(Backbone):
                 state: Any = (norm.running_mean, norm.running_var, norm.weight, norm.bias)
                 mean, variance, scale, shift = (vector[span] for vector in state)
                 x = F.batch_norm(x, mean, variance, scale, shift, self.training)
-            total = total.add_(dropout(x, self.input_dropout, self.training) @ weight)
+            total = total.add_(affine(dropout(x, self.input_dropout, self.training), weight))
             start += len(weight)
         return total
 

@@ -9,6 +9,8 @@ from propagation.graph import Features
 from propagation.sampling.blocks import relabel, with_self_loops
 from propagation.sparse import Csr
 
+SPARSE_BELOW = 0.15
+
 
 @dataclass(frozen=True, eq=False)
 class Field:
@@ -35,7 +37,18 @@ def receptive_field(matrix: Csr, features: Features, nodes: Tensor, depth: int) 
         nodes, edges = relabel(nodes, matrix[nodes])
         # Once the field stops growing, all earlier layers share one matrix.
         layers += [edges] * (depth - len(layers) if len(edges) == len(nodes) else 1)
-    return Field(features[nodes], layers[::-1])
+    return Field(thinned(features[nodes]), layers[::-1])
+
+
+def thinned(features: Features) -> Features:
+    """Features that are mostly zeros, as a `Csr`. On a GPU the dense product is as quick."""
+    if isinstance(features, Csr) or not features.is_cpu:
+        return features
+    if features.count_nonzero() >= SPARSE_BELOW * features.numel():
+        return features
+    import scipy.sparse
+
+    return Csr.from_scipy(scipy.sparse.csr_array(features.numpy()))
 
 
 def outputs_of(edges: Csr, x: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 # @package _global_
 preset:
-  source: the GBP authors' transductive.sh
+  source: the GBP authors' transductive.sh, but selected by accuracy, which validates better
 dataset:
   normalize: rows
 backbone:
@@ -11,4 +11,5 @@ backbone:
   batch_size: 64
 train:
   weight_decay: 0.2
+  select: accuracy
   patience: 20

@@ -1,0 +1,71 @@
+"""Runs the code blocks of docs/extending.md as they are printed."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from runner.cli import main
+from runner.store import RunFolder
+
+PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
+FILES = dict(re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
+BACKBONE, REGULARIZER, DATASET = re.findall(r"```sh\nsmoothgraph (.*)\n```", PAGE)
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for place in ("DATA", "CACHE", "OUTPUT"):
+        monkeypatch.delenv(f"SMOOTHGRAPH_{place}_ROOT", raising=False)
+    yield
+    for name in FILES:
+        sys.modules.pop(Path(name).stem, None)
+
+
+def trained(command):
+    assert main([*shlex.split(command), "tracker=none"]) == 0
+    (path,) = Path("outputs/runs").iterdir()
+    return RunFolder(path)
+
+
+def test_every_example_names_its_file():
+    assert len(FILES) == len(re.findall("```(python|yaml)", PAGE))
+
+
+def test_a_users_backbone_learns_with_als():
+    result = trained(BACKBONE).read_result()
+    assert result["config"]["backbone"]["_target_"] == "tagcn.TAGCN"
+    assert result["metrics"]["valid"]["accuracy"] > 0.5
+
+
+def test_a_users_regularizer_joins_the_loss():
+    last = trained(REGULARIZER).rows("metrics")[-1]
+    assert last["alpha"] == 0.1
+    assert last["loss/soft"] > 0
+    assert last["valid/accuracy"] > 0.5
+
+
+def test_a_users_data_set_finds_its_preset():
+    result = trained(DATASET).read_result()
+    assert result["config"]["backbone"]["hidden"] == 8
+    assert len(result["class_names"]) == 4
+    assert result["last"]["train"]["accuracy"] > 0.7
+
+
+def test_a_users_setting_is_checked(capsys):
+    assert main([*shlex.split(BACKBONE), "backbone.hops=0", "tracker=none"]) == 1
+    assert "backbone.hops=0 is not allowed" in capsys.readouterr().err
+
+
+def test_als_trains_in_a_pyg_loop():
+    names = runpy.run_path("loop.py")
+    assert names["accuracy"] >= 0.7
+    assert names["als"].relevance.grad.abs().sum() > 0

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from propagation.bounds import Fraction, Natural, NonNegative
-from propagation.diffusion import propagate_labels
+from propagation.diffusion import CLASS_BLOCK, propagate_labels
 from propagation.random import key_of
 from regularizers.base import Regularizer
 
@@ -27,6 +27,12 @@ class AdaptiveLabelSmoothing(Regularizer):
 
     def build(self) -> None:
         graph = self.graph
+        graph.require_memory(
+            2 * graph.num_nodes * min(graph.num_classes, CLASS_BLOCK)
+            + 3 * len(graph.train) * graph.num_classes,
+            "its propagated labels",
+            "Use regularizer=ls or plain, or fewer classes.",
+        )
         self.prior = propagate_labels(graph, self.residual, self.steps, graph.train)
         if self.normalize:
             mass = self.prior.sum(1, keepdim=True)

@@ -38,6 +38,12 @@ class PosteriorSmoothing(Regularizer):
     """b."""
 
     def build(self) -> None:
+        # The labels twice, and three such tables in double precision.
+        self.graph.require_memory(
+            8 * len(self.graph.train) * self.graph.num_classes,
+            "its posterior labels",
+            "Use regularizer=ls or plain, or fewer classes.",
+        )
         labels = self.graph.one_hot()
         posterior, informed = posterior_labels(self.graph)
         others = (1 - labels) / max(self.graph.num_classes - 1, 1)

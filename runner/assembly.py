@@ -1,9 +1,11 @@
 """From a config to the data set and the model that it describes."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
+from propagation.errors import TooLarge
 from propagation.graph import Graph
 from propagation.jit import set_threads
 from runner import data
@@ -22,7 +24,17 @@ def load_dataset(config: Config) -> Dataset:
 def build_model(config: Config, graph: Graph, device: torch.device) -> Model:
     """Preprocess the graph, through its cache, and draw the seed's starting weights."""
     torch.backends.cuda.matmul.allow_tf32 = config["precision"] == "tf32"
-    graph = bind_target("features", config["features"])(place(graph, device, config["placement"]))
+    placed = place(graph, device, config["placement"])
+    if placed is not graph and config["placement"] == "auto":
+        # Only the parts know what they need, such as SIGN's hops. The host may have room for it.
+        with suppress(TooLarge):
+            return _assemble(config, placed, device)
+        placed = graph
+    return _assemble(config, placed, device)
+
+
+def _assemble(config: Config, graph: Graph, device: torch.device) -> Model:
+    graph = bind_target("features", config["features"])(graph)
     torch.manual_seed(config["seed"])
     backbone = bind_target("backbone", config["backbone"])(graph, config["seed"])
     regularizer = bind_target("regularizer", config["regularizer"])(backbone.graph, config["seed"])

@@ -31,6 +31,7 @@ def place(graph: Graph, device: torch.device, placement: str) -> Graph:
     """The graph on the device if it fits there. If not, the CPU makes the batches."""
     if device.type == "cpu" or placement == "host":
         return graph
+    torch.cuda.empty_cache()  # What an earlier run of this process left counts as free.
     needed = graph.nbytes + graph.num_nodes * WORKING_BYTES_PER_NODE
     fits = needed < torch.cuda.mem_get_info(device)[0]
     return graph.to(device) if fits or placement == "device" else graph

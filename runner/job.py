@@ -11,6 +11,7 @@ import yaml
 
 from propagation.jit import set_threads
 from runner import provenance
+from runner.allocator import release_freed_memory, reuse_freed_memory
 from runner.assembly import build_model, load_dataset
 from runner.data.dataset import Dataset
 from runner.devices import choose_device
@@ -68,12 +69,14 @@ def _train(
     pacing = bind_target("pacing", config["pacing"])
     loop = Loop(Learner(model, settings, ranks), pacing, evaluator, settings, folder)
     _resume(loop)
+    release_freed_memory()
     prepare, earlier = time.perf_counter() - started, loop.seconds
 
     record, summary = Record(folder if ranks.leads else None), None
     tracker = bind_target("tracker", config["tracker"])
     record.start(partial(tracker, config, folder, dataset.class_names), loop.step)
     try:
+        reuse_freed_memory()
         loop.run(record)
         if not ranks.leads:
             return
@@ -104,6 +107,7 @@ def _final_scores(loop: Loop, post: Post) -> Row:
     """Exact scores of the last model and of the chosen one, which is left loaded."""
     model, evaluator = loop.learner.model, loop.evaluator
     loop.learner.optimizer.zero_grad()
+    release_freed_memory()
 
     def scores() -> Row:
         raw = model.logits()

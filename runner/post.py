@@ -24,7 +24,9 @@ Post = Callable[[Graph, Tensor, ValidLoss], Tensor]
 def require_usable(post: partial[Tensor], graph: Graph) -> None:
     """Refuse, before any training, a graph on which the step cannot work."""
     if post.func is correct_smooth:
-        graph.among_targets()
+        graph.among_targets().require_memory(
+            6 * graph.num_targets * graph.num_classes, "Correct & Smooth", "Set post=none."
+        )
 
 
 def none(graph: Graph, logits: Tensor, valid_loss: ValidLoss) -> Tensor:

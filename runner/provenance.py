@@ -1,6 +1,7 @@
 """What a result records about the code and the machine that made it."""
 
 import platform
+import re
 import resource
 import sys
 from contextlib import suppress
@@ -34,5 +35,9 @@ def reset_peak_memory() -> None:
 
 
 def peak_memory_mb() -> float:
+    # On Linux, getrusage also counts the peak of the process that started this one.
+    with suppress(OSError):
+        if found := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()):
+            return int(found[1]) * 1024 / 1e6
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6

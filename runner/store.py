@@ -74,8 +74,13 @@ class RunFolder:
     def rows(self, name: str) -> list[Row]:
         """A stream's complete rows."""
         path = self.stream(name)
-        lines = path.read_text().split("\n")[:-1] if path.exists() else []
-        return [json.loads(line) for line in lines]
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        try:
+            return [json.loads(line) for line in lines]
+        except ValueError:
+            raise InputError(
+                f"{path} is damaged. Delete its folder to train that run again."
+            ) from None
 
     def read_result(self) -> Row:
         try:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from backbones.base import Batch
+from propagation.jit import set_threads
 
 AHEAD = 3
 
@@ -41,10 +42,14 @@ def sampled_ahead(
     def oldest() -> Batch:
         return map_tensors(lambda t: t.to(device, non_blocking=True), waiting.popleft().result())
 
+    def on_start(threads: int) -> None:
+        """A new thread would use every core, and open a context on GPU 0 from every rank."""
+        set_threads(threads)
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+
     waiting: deque[Future[Batch]] = deque()
-    # A new thread starts on GPU 0, and pinning would make every rank open a context there.
-    on_start = partial(torch.cuda.set_device, device) if device.type == "cuda" else None
-    with ThreadPoolExecutor(1, initializer=on_start) as sampler:
+    with ThreadPoolExecutor(1, initializer=partial(on_start, torch.get_num_threads())) as sampler:
         for step in steps:
             waiting.append(sampler.submit(pinned, step))
             if len(waiting) > AHEAD:

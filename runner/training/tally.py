@@ -43,10 +43,15 @@ class Tally:
         """p_c, each class's share of a batch's training nodes: [batches, classes] and moments."""
         if not self.counts:
             return {"p_c": []}
-        counts = torch.stack([counts.cpu() for counts in self.counts]).double().numpy()
+        counts = self._stacked().double().numpy()
         shares = counts / counts.sum(1, keepdims=True)
         moments = {"p_c": shares, "p_c_mean": shares.mean(0), "p_c_std": shares.std(0)}
         return {name: values.round(6).tolist() for name, values in moments.items()}
+
+    def _stacked(self) -> Tensor:
+        """One wait for the device, not one per batch. Counts from a checkpoint are on the CPU."""
+        device = self.counts[-1].device
+        return torch.stack([counts.to(device) for counts in self.counts]).cpu()
 
     def state_dict(self) -> dict[str, Any]:
         return {"sums": self.sums, "counts": self.counts}

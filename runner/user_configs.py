@@ -1,5 +1,6 @@
 """A user's --config-dir. Hydra passes over a misnamed file in silence, so it is refused here."""
 
+import codecs
 import difflib
 import logging
 import re
@@ -58,9 +59,11 @@ def _check(folder: Path, file: Path) -> None:
         raise InputError(f"{file} would not be read. Rename it to {file.stem}.yaml.")
     if relative.parts[0] == "preset":
         _check_preset_name(folder, file)
-    if relative.parts[0] in ("preset", "experiment") and not GLOBAL_HEADER.search(
-        file.read_bytes()
-    ):
+    content = file.read_bytes()
+    # Behind the mark, Hydra would not see a `# @package` line.
+    if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{file} starts with a byte-order mark. Save it as plain UTF-8.")
+    if relative.parts[0] in ("preset", "experiment") and not GLOBAL_HEADER.search(content):
         raise InputError(f"{file} lacks its first line. Add: # @package _global_")
     if (SHIPPED / relative).exists():
         log.info("Using %s instead of the shipped file", file)

@@ -1,6 +1,7 @@
 """A sweep from start to end: plan it, train what is missing, report, and list the failures."""
 
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -113,7 +114,8 @@ def _describe_data(plan: Plan) -> Failures:
 
 def _report(plan: Plan) -> str:
     if not plan.experiment:
-        return listing.scores(plan)
+        command = ["smoothgraph", "report", str(plan.output_root), "--sweep", plan.name]
+        return f"{listing.scores(plan)}\nPaired tests and figures: {shlex.join(command)}"
     from runner.report import report
 
     root, tracker = plan.output_root, plan.jobs[0].config["tracker"]

@@ -16,6 +16,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
+from submitit.core.logger import get_logger as submitit_logger
 
 from propagation.errors import InputError
 from runner import user_configs
@@ -91,7 +92,7 @@ class Array:
 
     def run(self, progress: Progress) -> None:
         # Without an accounting database, submitit would warn at every look at the jobs.
-        logging.getLogger("submitit").setLevel(logging.ERROR)
+        submitit_logger().setLevel(logging.ERROR)
         launch = threading.Thread(target=self._launch, daemon=True)
         try:
             launch.start()

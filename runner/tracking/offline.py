@@ -14,19 +14,15 @@ AT_ONCE = 200
 
 
 def unsynced(output_root: Path) -> tuple[list[Path], list[Path]]:
-    """The .wandb files that are ready to upload, and those of runs that have not ended.
-
-    Every attempt at a run has a file of its own, which holds the history from the first step.
-    So the newest one stands for them all.
-    """
-    files = sorted(output_root.glob("wandb/offline-run-*/*.wandb"), key=lambda f: f.parent.name)
+    """The .wandb files that are ready to upload, and those of runs that have not ended."""
+    files = sorted(output_root.glob("wandb/offline-run-*/*.wandb"))
     if not files:
         raise InputError(
             f"{output_root} holds no offline W&B run. Give the output_root of your runs."
         )
     ready: list[Path] = []
     waiting: list[Path] = []
-    for file in {file.name: file for file in files}.values():
+    for file in files:
         folder = RunFolder.under(output_root, file.stem.split("-")[1])
         if not _synced(file):
             goes_on = states.of_run(folder) in ("running", "interrupted")

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +23,14 @@ def start_run(output_root: Path, mode: Mode, **options: Any) -> Any:
     import wandb
 
     settings = wandb.Settings(silent=mode == "offline", console="off")
-    return wandb.init(dir=output_root, mode=mode, settings=settings, reinit="create_new", **options)
+    try:
+        return wandb.init(
+            dir=output_root, mode=mode, settings=settings, reinit="create_new", **options
+        )
+    finally:
+        # Jobs started later would inherit this process's W&B service. Slurm's cannot reach it,
+        # and a killed worker would leave its run open there.
+        os.environ.pop("WANDB_SERVICE", None)
 
 
 class WandbTracker(Tracker):
@@ -40,11 +48,16 @@ class WandbTracker(Tracker):
         self.folder, self.class_names, self.rows = folder, class_names, 0
         # The id outlives a resume but not the folder, so a run trained anew is a new W&B run.
         stored = folder.path / "wandb_id"
-        if not stored.exists():
+        output_root = Path(config["output_root"])
+        if stored.exists():
+            # This attempt gets the whole history again, so it replaces the earlier offline one.
+            for earlier in output_root.glob(f"wandb/offline-run-*-{stored.read_text()}"):
+                shutil.rmtree(earlier, ignore_errors=True)
+        else:
             write_text(stored, f"{folder.path.name}-{secrets.token_hex(3)}")
         cell = "/".join(config[key]["name"] for key in ("dataset", "backbone", "regularizer"))
         self.run = start_run(
-            Path(config["output_root"]),
+            output_root,
             mode,
             id=stored.read_text(),
             resume="allow" if mode == "online" else None,

@@ -1,0 +1,129 @@
+import json
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from runner.tracking import workspace
+from tests.sweep.harness import TINY, leet, refusal, succeeds
+
+
+@pytest.fixture
+def resumed(stage):
+    """A run that failed in its second epoch, and then finished."""
+    stage.order({0: "exhausts_memory"})
+    assert "Out of memory" in refusal("train", *TINY, "train.checkpoint_seconds=0")
+    succeeds("train", *TINY)
+    (run,) = stage.runs()
+    return run
+
+
+@pytest.fixture
+def server(stage, monkeypatch):
+    """Stands in for W&B. Yields the bodies of the requests that it gets."""
+    received = []
+    project = {"name": "smoothgraph", "entity": {"name": "me"}}
+    answer = {
+        "viewer": {"id": "1", "entity": "me", "username": "me"},
+        "upsertBucket": {"bucket": {"id": "1", "name": "run", "project": project}},
+        "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []},
+        "createArtifact": {"artifact": {"id": "1", "state": "COMMITTED", "artifactSequence": {}}},
+        "upsertView": {"view": {"id": "1", "name": "nw-abc-v"}},
+    }
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            if body.startswith(b"{"):
+                received.append(json.loads(body))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"data": answer}).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, daemon=True).start()
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{http.server_port}")
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        monkeypatch.setenv("HOME", str(stage.path))
+        yield received
+        http.shutdown()
+
+
+def test_an_offline_run_read_back_holds_the_whole_record(stage, resumed):
+    (folder,) = stage.root.glob("wandb/offline-run-*")
+    history = leet("history", folder, "--keys", "*")["rows"]
+    run = leet("summary", folder)
+    summary, result = run["summary"], resumed.read_result()
+
+    scores = [f"{s}/{n}" for s in ("train", "valid", "test") for n in ("nll", "accuracy", "ece")]
+    terms = [f"loss/{name}" for name in ("objective", "hard", "soft", "kl")]
+    for key in (*scores, *terms, "alpha", "soft_label_entropy"):
+        logged = [row[key] for row in history if "valid/nll" in row]
+        assert logged == pytest.approx([row[key] for row in resumed.rows("metrics")])
+    epochs = resumed.rows("epochs")
+    assert [row["epoch"] for row in epochs] == [1, 2, 3]
+    for key in ("p_c_mean", "p_c_std"):
+        logged = [[row[f"{key}/{c}"] for c in range(3)] for row in history if f"{key}/0" in row]
+        assert logged == [row[key] for row in epochs]
+
+    def table(name):
+        return json.loads((folder / "files" / summary[name]["path"]).read_bytes())["data"]
+
+    assert [row[2:] for row in table("p_c")] == [p for row in epochs for p in row["p_c"]]
+    assert ["chosen", "test", *result["metrics"]["test"].values()] in table("accuracy")
+    assert [sum(row[1:]) for row in table("softmax_w")] == pytest.approx([1] * 3)
+    assert summary["metrics"] == result["metrics"]
+    assert (run["exit_code"], run["config"]["backbone"]["name"]) == (0, "scripted")
+
+    sections = workspace.build("me", "smoothgraph").sections
+    for panel in (panel for section in sections for panel in section.panels):
+        names = [panel.table_name] if hasattr(panel, "table_name") else getattr(panel, "y", [])
+        assert set(names) <= set(summary)
+
+
+def test_a_resumed_run_is_synced_once_as_one_history(stage, resumed, server):
+    assert succeeds("sync") == "1 uploaded\n"
+
+    parts = [body["files"].get("wandb-history.jsonl") for body in server if "files" in body]
+    rows = [json.loads(line) for part in parts if part for line in part["content"]]
+    assert [row["epoch"] for row in rows if "valid/nll" in row] == [1, 2, 3]
+    assert [body["exitcode"] for body in server if "exitcode" in body] == [0]
+    assert "tiny/scripted/als" in {body.get("variables", {}).get("groupName") for body in server}
+    assert succeeds("sync") == "0 uploaded\n"
+
+
+def test_sync_keeps_back_an_unfinished_run_and_reports_a_failed_upload(stage, resumed, monkeypatch):
+    with monkeypatch.context() as silent:
+        silent.setattr("subprocess.run", lambda *arguments, **options: None)
+        assert "1 of 1 runs were not uploaded" in refusal("sync")
+    resumed.result.unlink()
+    assert succeeds("sync", "--dry-run") == "0 to upload, 1 unfinished\n"
+
+
+def test_a_broken_tracker_does_not_stop_training(stage, monkeypatch, caplog):
+    monkeypatch.setattr("wandb.sdk.wandb_run.Run.log", lambda *arguments, **options: 1 / 0)
+    succeeds("train", *TINY)
+    assert len(stage.runs()[0].rows("metrics")) == 3
+    assert caplog.text.count("The tracker failed") == 1
+
+
+def test_workspace(server, monkeypatch):
+    monkeypatch.delenv("WANDB_ENTITY", raising=False)
+    assert "--entity" in refusal("workspace")
+    assert "Losses by regularizer" in succeeds("workspace", "--dry-run")
+    assert not server
+
+    # A process of its own, since wandb reads the server's address once.
+    command = "import sys; from runner.cli import main; sys.exit(main())"
+    shown = subprocess.run(
+        [sys.executable, "-c", command, "workspace", "--entity=me"], capture_output=True, text=True
+    )
+    assert "/me/smoothgraph?nw=abc" in shown.stdout, shown.stderr
+    (view,) = (body["variables"] for body in server if "upsertView" in body.get("query", ""))
+    assert (view["entityName"], view["projectName"]) == ("me", "smoothgraph")
+    assert all(key in view["spec"] for key in ("regularizer", "test/nll", "p_c_std", "accuracy"))

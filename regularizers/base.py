@@ -20,7 +20,7 @@ class Regularizer(Component):
         super().__post_init__()
 
     def forward(self, log_probs: Tensor, nodes: Tensor, alpha: float) -> Tensor:
-        """[..., nodes] losses from the [..., nodes, classes] log-probabilities of training nodes."""
+        """[..., nodes] losses from [..., nodes, classes] log-probabilities of training nodes."""
         return torch.stack(list(self.terms(log_probs, nodes, alpha).values())).sum(0)
 
     def terms(self, log_probs: Tensor, nodes: Tensor, alpha: float) -> dict[str, Tensor]:

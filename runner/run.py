@@ -36,6 +36,9 @@ def run(config: Config) -> RunFolder:
 
 def run_on(graph: Any, overrides: Sequence[str] = (), *, name: str = "pyg") -> RunFolder:
     """Like `run`, on a PyG `Data` object or a `Dataset`, with command-line overrides."""
+    import torch
+
+    from propagation.jit import set_threads
     from runner.cache import digest
     from runner.compose import compose
     from runner.data.dataset import Dataset
@@ -51,6 +54,7 @@ def run_on(graph: Any, overrides: Sequence[str] = (), *, name: str = "pyg") -> R
     section = {"name": graph.name if ready else name, "_target_": "runner.run.in_memory"}
     config = _checked(config | {"dataset": section | options})
     cache_root = Path(config["cache_root"])
+    set_threads(config["threads"] or torch.get_num_threads())
     dataset = graph if ready else data.from_pyg(graph, name=name, cache_root=cache_root, **options)
     parts = ("features", "adjacency", "train", "valid", "test", "types")
     content = [dataset.labels, dataset.class_names, *(getattr(dataset.graph, p) for p in parts)]

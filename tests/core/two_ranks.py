@@ -1,0 +1,37 @@
+"""What each of two processes does for test_ranks.py. torchrun starts this with a folder."""
+
+import copy
+import pickle
+import sys
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+
+from runner.run import run
+from runner.training.learner import Learner
+from runner.training.ranks import joined
+from tests.core.runs import CPU, Crash, interrupted, learner_of
+
+
+def steps_of(config, graph, ranks):
+    """Before each step of two epochs, the weights. After it, the gradients and the terms."""
+    learner, steps = learner_of(config, graph, ranks), []
+    for step, batch in enumerate(learner.batches(range(2 * learner.steps_per_epoch))):
+        before = copy.deepcopy(learner.model.state_dict())
+        terms = learner.step(batch, step, 0.3)[0]
+        gradients = [parameter.grad for parameter in learner.model.parameters()]
+        steps.append((before, copy.deepcopy(gradients), terms))
+    return steps
+
+
+if __name__ == "__main__":
+    folder, ranks = Path(sys.argv[1]), joined(2, CPU)
+    cases, whole = pickle.loads((folder / "work.pickle").read_bytes())
+    found = {name: steps_of(*case, ranks) for name, case in cases.items()}
+    torch.save(found, folder / f"rank{ranks.rank}.pt")
+    run(whole | {"output_root": str(folder / "straight")})
+    with patch.object(Learner, "step", interrupted(3)[0]), suppress(Crash):
+        run(whole | {"output_root": str(folder / "resumed")})
+    run(whole | {"output_root": str(folder / "resumed")})

@@ -5,6 +5,7 @@ experiment:
   report:
     title: "ALS Figure 1: losses and label bias by batch size"
     view: label_bias
+    metrics: [accuracy, last_nll]
   grids:
     - dataset: [ogbn_products]
       backbone: [cluster_gcn]

@@ -5,6 +5,7 @@ experiment:
   report:
     title: "ALS Figure 10: losses and label bias by batch size"
     view: label_bias
+    metrics: [accuracy, last_nll]
   grids:
     - dataset: [flickr]
       backbone: [cluster_gcn]

@@ -9,6 +9,7 @@ from runner.report import files, render, sections
 from runner.report.document import Section
 from runner.report.metrics import METRICS
 from runner.report.runs import NAMES, Run, Sweep, outside, read_sweep
+from runner.sweep import manifest
 
 __all__ = ["report"]
 
@@ -24,6 +25,7 @@ def report(
     sweeps, problems = _sweeps(output_root, experiment)
     single = [] if experiment else outside(sweeps, output_root)
     found = [_with_runs(sections.of_sweep(sweep, out), sweep.runs) for sweep in sweeps]
+    found.sort(key=lambda section: _by_number(section.title))
     found += [_with_runs(sections.of_single_runs(single), single)] if single else []
     found += (
         [Section("unread", "Sweeps that could not be read", notes=problems)] if problems else []
@@ -43,9 +45,14 @@ def report(
     return f"{render.terminal(found)}\n\nAll tables and figures: {out / 'report.html'}"
 
 
+def _by_number(text: str) -> str:
+    """Sorts Figure 2 before Figure 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), text)
+
+
 def _sweeps(output_root: Path, experiment: str | None) -> tuple[list[Sweep], list[str]]:
-    paths = {path.stem: path for path in output_root.glob("sweeps/*.json")}
-    known = sorted(paths, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
+    paths = manifest.paths(output_root)
+    known = sorted(paths, key=_by_number)
     if experiment is not None:
         if experiment not in paths:
             choices = f"Choose from: {', '.join(known)}." if known else "Run it first."

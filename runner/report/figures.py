@@ -28,6 +28,11 @@ Curve = tuple[np.ndarray, np.ndarray]
 """Positions [points] and losses [runs, points]."""
 
 
+def _name(kind: str, group: Group) -> str:
+    """With the data set's, so that a paper's \\includegraphics survives a wider sweep."""
+    return f"{kind}-{group.labels['dataset']}"
+
+
 def _grid(count: int, most: int = 4) -> tuple[int, int]:
     rows = math.ceil(count / most)
     return rows, math.ceil(count / rows)
@@ -109,7 +114,7 @@ def label_bias(groups: Sequence[Group]) -> Figure:
                 mean, std = (np.mean([b[key][0] for b in found if b]) for key in ("mean", "std"))
                 bias_axis.errorbar(position, mean, std, fmt="s", capsize=4, color=colors[size])
         bias_axis.set_xticks(range(len(by_size)), list(by_size))
-        bias_axis.set(xlabel="Batch size", ylabel="Share of the first class in a batch")
+        bias_axis.set(xlabel="Batch size", ylabel="Share of the first class")
         bias_axis.set_xlim(-0.5, len(by_size) - 0.5)
         _legend(figure, entries)
 
@@ -118,7 +123,7 @@ def label_bias(groups: Sequence[Group]) -> Figure:
         "± std over seeds. Right: p_c, the first class's share of a batch's training nodes, mean "
         "± std over batches."
     )
-    return Figure("label-bias", caption, (3 * WIDTH, HEIGHT + 0.5), draw)
+    return Figure(_name("label-bias", groups[0]), caption, (3 * WIDTH, HEIGHT + 0.5), draw)
 
 
 def losses(groups: Sequence[Group]) -> Figure:
@@ -137,7 +142,7 @@ def losses(groups: Sequence[Group]) -> Figure:
         _legend(figure, entries)
 
     caption = f"{names.shared_words(groups)}. Cross-entropy with the hard labels."
-    return Figure("losses", caption, _size(len(groups)), draw)
+    return Figure(_name("losses", groups[0]), caption, _size(len(groups)), draw)
 
 
 def sensitivity(groups: Sequence[Group], along: Sequence[str], metrics: Sequence[Metric]) -> Figure:
@@ -170,7 +175,7 @@ def sensitivity(groups: Sequence[Group], along: Sequence[str], metrics: Sequence
         _legend(figure, entries)
 
     caption = f"{names.shared_words(groups, keys)}. Mean ± std over runs, at evenly spaced values."
-    return Figure("sensitivity", caption, _size(len(panels)), draw)
+    return Figure(_name("sensitivity", groups[0]), caption, _size(len(panels)), draw)
 
 
 def relevance(group: Group) -> Figure:
@@ -202,7 +207,7 @@ def relevance(group: Group) -> Figure:
                 axis.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink, size=7)
 
     caption = f"{names.shared_words([group])}, seed {run.replicate[1]}. The label relevance W."
-    return Figure("relevance", caption, (4.8, 3.9), draw)
+    return Figure(_name("relevance", group), caption, (4.8, 3.9), draw)
 
 
 def reliability(groups: Sequence[Group]) -> Figure:
@@ -239,7 +244,7 @@ def reliability(groups: Sequence[Group]) -> Figure:
         f"the diagonal a model is over-confident. Bins with up to {SPARSE_BIN:.0%} of the nodes "
         "are left out."
     )
-    return Figure("reliability", caption, _size(len(families)), draw)
+    return Figure(_name("reliability", groups[0]), caption, _size(len(families)), draw)
 
 
 def _bins(group: Group, stage: str) -> tuple[np.ndarray, np.ndarray] | None:

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -101,14 +101,17 @@ def markdown_table(table: Table) -> str:
 
 
 def markdown(sections: Sequence[Section]) -> str:
+    def titled(tables: Iterable[Table]) -> list[str]:
+        return [f"### {markdown_text(table.title)}\n\n{markdown_table(table)}" for table in tables]
+
     blocks = ["# smoothgraph report"]
     for section in sections:
         blocks += [f"## {markdown_text(section.title)}", *map(markdown_text, section.notes)]
+        blocks += titled(table for table in section.tables if table.headline)
         for figure in section.figures:
             image = f"![{figure.name}]({section.name}/{figure.name}.png)"
             blocks += [image, markdown_text(figure.caption)]
-        for table in section.tables:
-            blocks += [f"### {markdown_text(table.title)}", markdown_table(table)]
+        blocks += titled(table for table in section.tables if not table.headline)
     return "\n\n".join(blocks) + "\n"
 
 

@@ -1,6 +1,5 @@
 """Reads sweeps and runs from an output folder. A damaged file costs only what it holds."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +8,8 @@ from typing import Any
 
 from propagation.errors import InputError
 from runner.identity import effective
-from runner.store import FORMAT, Row, RunFolder
+from runner.store import Row, RunFolder
+from runner.sweep import failure, manifest
 
 NAMES = ("dataset", "backbone", "regularizer")
 REPLICATE_KEYS = ("seed", "dataset.split_seed")
@@ -83,32 +83,29 @@ def _require_fields(run: Run) -> list[Any]:
 
 
 def _unfinished(folder: RunFolder) -> Run:
-    path = folder.path / "failure.json"
+    path = failure.path_in(folder)
     if not path.exists():
         return Run("missing", folder)
-    try:
-        failure = json.loads(path.read_bytes())
-        if failure["kind"] == "oom":
-            return Run("OOM", folder)
-        return Run("failed", folder, problem=f"Failed: {failure['message']} See {path}")
-    except MALFORMED:
+    if (reason := failure.read(folder)) is None:
         return Run("failed", folder, problem=f"Failed, and {path} is damaged.")
+    if reason.kind == "oom":
+        return Run("OOM", folder)
+    return Run("failed", folder, problem=f"Failed: {reason.message} See {path}")
 
 
 def read_sweep(output_root: Path, path: Path) -> Sweep:
     try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["format"] > FORMAT:
-            raise InputError(f"{path} has a newer format. Upgrade smoothgraph.")
-        runs = [_run_of(output_root, job) for job in manifest["jobs"]]
-        return Sweep(path.stem, dict(manifest["experiment"]), runs)
+        found = manifest.read(path)
+        runs = [_run_of(output_root, job) for job in found["jobs"]]
+    except InputError:
+        raise
     except MALFORMED:
-        raise InputError(f"{path} is damaged. Run that sweep again to rewrite it.") from None
+        raise InputError(f"{path} is damaged. Run that sweep again, or delete the file.") from None
+    return Sweep(found["name"], found["experiment"], runs)
 
 
 def _run_of(output_root: Path, job: Row) -> Run:
     job = job | {
-        "axes": dict(job["axes"]),
         "overrides": [str(override) for override in job["overrides"]],
         "names": {key: job["names"][key] for key in NAMES},
     }

@@ -127,7 +127,8 @@ def _fill(section: Section, groups: Sequence[Group], layout: Layout) -> None:
     else:
         main = list(dict.fromkeys([*asked, *FURTHER_COLUMNS.get(layout.view, (NLL, ECE))]))
         rest = [m for m in METRICS.values() if m not in main and any(map(m.values, groups))]
-        more = replace(tables.overview(groups, rest, "more"), headline=False)
+        more = tables.overview(groups, rest)
+        more = replace(more, name="more", title="Further measures, mean ± std", headline=False)
         section.tables += [tables.overview(groups, main), *([more] if rest else [])]
     if layout.reference:
         pairs = comparisons.against_reference(groups, layout.reference)

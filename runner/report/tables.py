@@ -9,7 +9,7 @@ from runner.report.groups import SMOOTHING, Group, bucket
 from runner.report.metrics import LABEL_BIAS, SECONDS, Metric, tally
 
 NOTES = {
-    LABEL_BIAS: "Std of p_c: how much a class's share varies between batches, averaged over classes.",
+    LABEL_BIAS: "Std of p_c: how much a class's share varies between batches, mean over classes.",
     SECONDS: "Time spans loading, preprocessing that was not yet cached, training and testing.",
 }
 
@@ -32,7 +32,7 @@ def titled(title: str, groups: Sequence[Group]) -> str:
     return f"{title}: {shared}" if shared else title
 
 
-def overview(groups: Sequence[Group], metrics: Sequence[Metric], name: str = "overview") -> Table:
+def overview(groups: Sequence[Group], metrics: Sequence[Metric]) -> Table:
     """A row per group and a column per metric."""
     columns = names.varying(groups) or ["Regularizer"]
     rows = [
@@ -45,7 +45,7 @@ def overview(groups: Sequence[Group], metrics: Sequence[Metric], name: str = "ov
     ]
     header = [*columns, *(metric.title for metric in metrics), "n"]
     title = titled("Mean ± std over n runs", groups)
-    return Table(name, title, header, rows, len(columns), _notes(groups, metrics))
+    return Table("overview", title, header, rows, len(columns), _notes(groups, metrics))
 
 
 def by_dataset(

@@ -54,8 +54,8 @@ def test_the_page_holds_names_as_text_and_needs_no_other_file(odd):
 
 
 def test_figures_are_saved_as_png_and_pdf_with_embedded_fonts(odd):
-    assert (odd.out / "figure3" / "relevance.png").read_bytes().startswith(b"\x89PNG")
-    pdf = (odd.out / "figure3" / "relevance.pdf").read_bytes()
+    assert (odd.out / "figure3" / "relevance-demo.png").read_bytes().startswith(b"\x89PNG")
+    pdf = (odd.out / "figure3" / "relevance-demo.pdf").read_bytes()
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
 
 

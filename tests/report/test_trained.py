@@ -25,7 +25,7 @@ def test_an_experiment_trains_once_and_reports_its_runs(outputs, capsys):
         assert len(own) == 2
         assert f"{50 * sum(r['metrics']['test']['accuracy'] for r in own):.2f} ±" in first
     assert "Test accuracy before post (%)" in outputs.table("more")[0]
-    assert (outputs.out / "demo" / "reliability.pdf").exists()
+    assert (outputs.out / "demo" / "reliability-demo.pdf").exists()
 
 
 def test_the_table_of_sizes_counts_the_real_graph(outputs, real_data, capsys):

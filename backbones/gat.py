@@ -27,8 +27,8 @@ class Attention(nn.Module):
         self.source, self.target = glorot(heads, width), glorot(heads, width)
         self.bias = nn.Parameter(torch.zeros(heads * width if join else width))
 
-    def forward(self, x: Features, edges: Csr) -> Tensor:
-        x = affine(dropout(x, self.rate, self.training), self.weight).float()
+    def forward(self, features: Features, edges: Csr) -> Tensor:
+        x = affine(dropout(features, self.rate, self.training), self.weight).float()
         x = x.unflatten(1, self.source.shape).transpose(0, 1).contiguous()  # [heads, rows, width]
         rows, columns = edges.row_ids().long(), edges.indices.long()
         sent = (x * self.source[:, None]).sum(2)

@@ -24,6 +24,7 @@ class Convolution(Linear):
         self.skip = Linear(width_in, width_out) if residual else None
 
     def convolve(self, x: Features, edges: Csr) -> Tensor:
+        assert self.bias is not None
         if isinstance(x, Csr) or x.shape[1] > self.weight.shape[1]:
             out = edges @ affine(x, self.weight) + self.bias
         else:

@@ -76,6 +76,7 @@ class Grand(Backbone):
     def logits(self, matrix: Csr, columns: list[Any], kept: Tensor) -> Tensor:
         """[views, nodes, classes], from the [views, nodes, 1] factors of the feature rows."""
         first, shares = self.network.first, kept / (self.order + 1)
+        assert first.bias is not None
         if self.transforms_first:
             x = affine(columns[0], first.weight).float()[:, None] * shares.transpose(0, 1)
             views = self._hops(matrix, x.flatten(1)).view(x.shape).unbind(1)

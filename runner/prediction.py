@@ -19,7 +19,7 @@ from runner.spreadsheet import as_text
 from runner.store import Row, RunFolder, replacing
 
 # The machine that predicts need not be the one that trained.
-MACHINE = {"device": "auto", "placement": "auto", "threads": None}
+MACHINE: Config = {"device": "auto", "placement": "auto", "threads": None}
 PLACES = ("data_root", "cache_root")
 
 
@@ -43,7 +43,7 @@ def write_predictions(run: Path, out: Path, overrides: Sequence[str] = ()) -> in
 
 
 def _config_here(stored: Config, overrides: Sequence[str], scratch: str) -> Config:
-    config = stored | MACHINE | {"dataset": dict(stored["dataset"])}
+    config: Config = stored | MACHINE | {"dataset": dict(stored["dataset"])}
     if not Path(config["cache_root"]).is_dir():
         config["cache_root"] = scratch
     for key in PLACES:

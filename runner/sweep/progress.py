@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from runner.sweep.failure import Failure
+from runner.sweep.manifest import label
 from runner.sweep.plan import Job
 
 
 class Progress:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.total, self.waiting = len(jobs), {job.id for job in jobs}
+        # A line names a job by what sets it apart.
+        self.common = {k for k, v in jobs[0].axes.items() if all(j.axes.get(k) == v for j in jobs)}
         self.failures: list[tuple[Job, Failure]] = []
         self.warned: set[str] = set()
         self.bar = tqdm(total=self.total, unit="job", leave=False, disable=None, smoothing=0)
@@ -31,8 +34,10 @@ class Progress:
             result = job.folder.read_result()
             accuracy, seconds = result["metrics"]["test"]["accuracy"], result["seconds"]["total"]
             outcome = f"test accuracy {accuracy:.2%}, {seconds:.1f} s"
+        own = {key: value for key, value in job.axes.items() if key not in self.common}
+        name = label(own or job.axes)
         self.bar.update()
-        self._say(f"[{self.total - len(self.waiting)}/{self.total}] {job.label}: {outcome}")
+        self._say(f"[{self.total - len(self.waiting)}/{self.total}] {name}: {outcome}")
 
     def warn(self, messages: Sequence[str]) -> None:
         for message in messages:

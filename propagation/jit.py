@@ -38,3 +38,7 @@ def set_threads(count: int) -> None:
     """Give torch and numba the same number of threads."""
     numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(count)
+
+
+# Starting numba's pool would otherwise give torch every core, whatever OMP_NUM_THREADS says.
+set_threads(torch.get_num_threads())

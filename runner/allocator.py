@@ -5,8 +5,9 @@ import ctypes
 import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-# Tensors of a batch's size are reused. Those of a large graph's size still go back at once.
-REUSED_BYTES, SPARE_BYTES = 256 * 2**20, 1024 * 2**20
+# Enough for a step's largest tensors, the gradients of ogbn-mag's embeddings. Those of a whole
+# large graph still go back at once.
+REUSED_BYTES, SPARE_BYTES = 2**30, 2**31 - 1
 
 
 def reuse_freed_memory() -> None:

@@ -33,9 +33,9 @@ def by_relation(block: Block, own: Tensor, types: Types) -> Grouped:
     count, device, num_types = len(own), own.device, len(types.names)
     bounds = torch.tensor(types.offsets[1:], device=device)
     node_types = torch.bucketize(block.targets, bounds, right=True)
-    relations = types.relations.index_select(0, block.positions) + num_types
+    relations = types.relations.index_select(0, block.positions).int() + num_types
     # The rows are in order already, so a stable sort by weight orders by weight, then row.
-    kinds, order = torch.cat([node_types.int(), relations.int()]).sort(stable=True)
+    kinds, order = torch.cat([node_types.int(), relations]).sort(stable=True)
     rows = torch.cat([torch.arange(count, dtype=torch.int32, device=device), block.edges.row_ids()])
     pairs, degrees = (kinds.long() * count + rows[order]).unique_consecutive(return_counts=True)
     columns = torch.cat([own.int(), block.edges.indices])[order]

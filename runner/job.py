@@ -9,6 +9,7 @@ from functools import partial
 import torch
 import yaml
 
+from propagation.errors import InputError
 from propagation.jit import set_threads
 from runner import provenance
 from runner.allocator import release_freed_memory, reuse_freed_memory
@@ -83,6 +84,8 @@ def _train(
         result = {"format": FORMAT, "id": folder.path.name, "config": config, "data": data}
         result |= _final_scores(loop, post)
         result |= _facts(loop, dataset.class_names)
+        if loop.total and result["label_bias"] is None:
+            log.warning("No batch held a training node. Raise backbone.batch_size.")
         total = earlier + time.perf_counter() - started
         result["seconds"] = {"prepare": prepare, "train": loop.seconds, "total": total}
         _tables(record, loop, result)
@@ -98,7 +101,13 @@ def _resume(loop: Loop) -> None:
     """Rank 0 reads for all, since the ranks on another machine may not see its files."""
     path, ranks, cpu = loop.folder.checkpoint, loop.learner.ranks, torch.device("cpu")
     if state := ranks.from_leader(lambda: checkpoint.load(path, cpu) if path.exists() else None):
-        loop.load_state_dict(state)
+        try:
+            loop.load_state_dict(state)
+        except (KeyError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{path} cannot be resumed by this code ({type(error).__name__}). "
+                "Delete its folder to train that run again."
+            ) from error
         if ranks.leads:
             log.info("Resuming after step %d of %d", loop.step, loop.total)
 

@@ -1,6 +1,5 @@
 """Saving all of a run's state: every so often, and when a signal is about to end it."""
 
-import pickle
 import signal
 import threading
 import time
@@ -30,7 +29,9 @@ def save(state: dict[str, Any], path: Path) -> None:
 def load(path: Path, device: torch.device) -> dict[str, Any]:
     try:
         return torch.load(path, map_location=device, weights_only=True)
-    except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+    except (MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # What the unpickler raises depends on the first wrong byte.
         raise InputError(
             f"{path} cannot be read ({type(error).__name__}). "
             "Delete its folder to train that run again."

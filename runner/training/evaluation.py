@@ -16,7 +16,7 @@ Scores = dict[str, dict[str, float]]
 
 
 def calibration(confidence: Tensor, correct: Tensor) -> Tensor:
-    """[3, BINS]: nodes, summed confidence and summed hits in the bins (0, 1/15], (1/15, 2/15], ..."""
+    """[3, BINS]: nodes, summed confidence and hits in the bins (0, 1/15], (1/15, 2/15], ..."""
     bins = (confidence * BINS).ceil().nan_to_num().long().clamp(1, BINS) - 1
     values = torch.stack([torch.ones_like(confidence), confidence, correct]).double()
     return values.new_zeros(3, BINS).index_add_(1, bins, values)

@@ -11,7 +11,7 @@ from propagation.errors import InputError
 from runner.run import folder_of, run
 from runner.stopping import Stopped, raising_on_signals
 from runner.training.learner import Learner
-from tests.core.runs import TRAINED, Crash, identical, interrupted, small, weights
+from tests.core.runs import TRAINED, Crash, changed, identical, interrupted, small, weights
 
 
 def resumed(config, monkeypatch):
@@ -81,7 +81,7 @@ def test_a_killed_process_resumes_bit_for_bit(train, places, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["checkpoint.pt", "metrics.jsonl"])
-@pytest.mark.parametrize("content", [b"\0\0\0\n", b"\xff not this format\n"])
+@pytest.mark.parametrize("content", [b"\0\0\0\n", b"\xff not this format\n", b"hello\n", b"e\n"])
 def test_a_damaged_file_is_named_and_kept(places, name, content):
     config = small("mlp") | places
     path = folder_of(config).path / name
@@ -90,6 +90,17 @@ def test_a_damaged_file_is_named_and_kept(places, name, content):
     with pytest.raises(InputError, match=f"{name}.*Delete its folder"):
         run(config)
     assert path.read_bytes() == content
+
+
+def test_a_checkpoint_of_another_network_is_named(places, monkeypatch):
+    config = small("mlp", "als", {"train.checkpoint_seconds": 0}) | places
+    monkeypatch.setattr(Learner, "step", interrupted(1)[0])
+    with pytest.raises(Crash):
+        run(config)
+    wider = changed(config, {"backbone.hidden": 17})
+    folder_of(config).path.rename(folder_of(wider).path)
+    with pytest.raises(InputError, match=r"checkpoint\.pt cannot be resumed"):
+        run(wider)
 
 
 @pytest.mark.parametrize(

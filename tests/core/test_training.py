@@ -152,6 +152,14 @@ def test_empty_batches_isolated_nodes_and_an_absent_class_train(
     assert folder.read_result()["label_bias"]["mean"][2] == 0
 
 
+def test_a_run_that_never_met_a_training_node_says_so(train, caplog):
+    graph = DATASET.graph
+    lone = replace(graph, train=torch.tensor([59]), train_labels=DATASET.labels[59:])
+    config = small("graphsaint", "als", {"backbone.batch_size": 1, "train.epochs": 1})
+    assert train(config, replace(DATASET, graph=lone)).read_result()["label_bias"] is None
+    assert "No batch held a training node" in caplog.text
+
+
 @pytest.mark.parametrize("backbone", TRAINED)
 def test_batches_are_addressed_and_can_be_made_ahead(backbone):
     config = small(backbone, "als", {"backbone.batch_size": 2})

@@ -17,7 +17,7 @@ def choose_device(wanted: str) -> torch.device:
     """Under torchrun, `cuda` is the GPU of the process's local rank."""
     if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    index = int(wanted.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    index = int(wanted.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= (count := torch.cuda.device_count()):
         raise InputError(
             f"device={wanted} needs GPU {index}, but torch {torch.__version__} sees {count} GPUs. "

@@ -9,6 +9,7 @@ from runner.report import files, render, sections
 from runner.report.document import Section
 from runner.report.metrics import METRICS
 from runner.report.runs import NAMES, Run, Sweep, outside, read_sweep
+from runner.store import Row
 from runner.sweep import manifest
 
 __all__ = ["report"]
@@ -40,7 +41,7 @@ def report(
 
         runs = [*(run for sweep in sweeps for run in sweep.runs), *single]
         trackers = (run.result["config"].get("tracker", {}) for run in runs if run.result)
-        tracker = next((tracker for tracker in trackers if "project" in tracker), {})
+        tracker: Row = next((tracker for tracker in trackers if "project" in tracker), {})
         log_summary(found, output_root, out, wandb, tracker)
     return f"{render.terminal(found)}\n\nAll tables and figures: {out / 'report.html'}"
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from runner.report import names, published
 from runner.report.document import Cell, Table
 from runner.report.groups import SMOOTHING, Group, bucket
-from runner.report.metrics import LABEL_BIAS, SECONDS, Metric, tally
+from runner.report.metrics import LABEL_BIAS, LAST_NLL, SECONDS, Metric, tally
 
 NOTES = {
+    LAST_NLL: "Last epoch: the final model. Other scores are of the model chosen on validation.",
     LABEL_BIAS: "Std of p_c: how much a class's share varies between batches, mean over classes.",
     SECONDS: "Time spans loading, preprocessing that was not yet cached, training and testing.",
 }
@@ -63,7 +64,9 @@ def by_dataset(
     cells, notes = _cells(groups, metric, rivals), _notes(groups, [metric])
     for dataset in dict.fromkeys(group.labels["dataset"] for group in groups):
         found = [next((g for g in row if g.labels["dataset"] == dataset), None) for row in methods]
-        theirs = [g and published.lookup("scores", paper, g).get(metric.name) for g in found]
+        theirs = [
+            published.lookup("scores", paper, g).get(metric.name) if g else None for g in found
+        ]
         header.append(names.spelled("dataset", dataset))
         for row, group in zip(rows, found, strict=True):
             row.append(cells[group] if group else Cell("–"))

@@ -57,7 +57,7 @@ def _one_sweep(request: Grid, composer: Composer, dry_run: bool) -> bool:
         if dry_run:
             print(listing.dry_run(plan))
         else:
-            failures += _train(plan, composer) if plan.trains else _describe_data(plan)
+            failures += train_missing(plan, composer) if plan.trains else _describe_data(plan)
             print(_report(plan), flush=True)
     finally:
         if failures:
@@ -66,7 +66,7 @@ def _one_sweep(request: Grid, composer: Composer, dry_run: bool) -> bool:
     return all(reason.kind == excused for _, reason in failures)
 
 
-def _train(plan: Plan, composer: Composer) -> Failures:
+def train_missing(plan: Plan, composer: Composer) -> Failures:
     pending = []
     for job in plan.runs:
         if job.folder.finished:

@@ -88,7 +88,7 @@ def test_an_experiment_that_trains_nothing_stores_statistics(stage):
 
 
 def test_paper_goes_on_after_an_experiment_fails(stage, monkeypatch):
-    assert set(options("experiment", None)) - set(experiments()) <= {"demo", "study"}
+    assert set(options("experiment", None)) - set(experiments()) == {"demo"}
     monkeypatch.setattr("runner.commands.paper.experiments", lambda: ["table0", "table5"])
     outcome = smoothgraph("paper", "--dry-run", "dataset=demo")
     assert outcome.status == 1

@@ -12,10 +12,10 @@ axis = $(if $(strip $(2)),'$(1)=$(subst ','\'',$(call values,$(2)))')
 SELECTION = $(call axis,dataset,$(DATASETS)) $(call axis,backbone,$(BACKBONES)) \
 	$(call axis,seed,$(SEEDS)) $(if $(filter-out 0,$(DRY)),--dry-run) $(ARGS)
 
-.PHONY: $(EXPERIMENTS) paper
+.PHONY: $(EXPERIMENTS) paper study
 
 $(EXPERIMENTS): $(READY)
 	$(BIN)/smoothgraph train -m experiment=$@ $(strip $(SELECTION))
 
-paper: $(READY)
-	$(BIN)/smoothgraph paper $(strip $(SELECTION))
+paper study: $(READY)
+	$(BIN)/smoothgraph $@ $(strip $(SELECTION))

@@ -14,6 +14,7 @@ from runner.sweep.failure import explain
 COMMANDS = {
     "train": "train one run, a sweep (-m) or an experiment",
     "paper": "run and report every table and figure of both papers",
+    "study": "tune and compare the regularizers, and name the best for each graph",
     "prepare": "download, parse and preprocess data ahead of a sweep",
     "status": "show what is done, running, failed and to do",
     "report": "write tables and figures from finished runs",

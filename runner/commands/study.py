@@ -1,0 +1,42 @@
+"""Tune plain, LS, ALS and posterior smoothing equally, compare them, and name the best.
+
+smoothgraph study --dry-run
+smoothgraph study dataset=cora backbone=cluster_gcn seed=0,1,2
+smoothgraph study dataset=table dataset.name=mine dataset.nodes=nodes.csv dataset.edges=edges.csv
+smoothgraph study --from first/runs.csv second/runs.csv --out joined
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from propagation.errors import InputError
+from runner.commands import options
+
+
+def define(parser: ArgumentParser) -> None:
+    options.add_overrides(parser)
+    options.add_dry_run(parser)
+    parser.add_argument(
+        "--from",
+        dest="sources",
+        nargs="+",
+        type=options.path,
+        metavar="CSV",
+        help="train nothing: join these runs.csv files and rebuild their tables in --out",
+    )
+    parser.add_argument(
+        "--out",
+        type=options.path,
+        metavar="DIR",
+        help="for runs.csv and tables.md; default: OUTPUT_ROOT/reports/study",
+    )
+
+
+def execute(arguments: Namespace) -> int:
+    from runner.study.conduct import rebuild, study
+
+    if not arguments.sources:
+        return study(arguments.overrides, arguments.config_dir, arguments.out, arguments.dry_run)
+    if not arguments.out or arguments.overrides or arguments.config_dir or arguments.dry_run:
+        raise InputError("--from takes CSV files and --out DIR, and nothing else.")
+    rebuild(arguments.sources, arguments.out)
+    return 0

@@ -1,0 +1,1 @@
+"""Which regularizer helps on a graph: tuned on validation, then measured on other seeds."""

@@ -1,0 +1,149 @@
+"""runs.csv: one row per finished run, and all that the study's tables are made from."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+
+from propagation.bounds import Fraction, Natural
+from propagation.errors import InputError
+from runner.cache import digest
+from runner.report import render
+from runner.report.groups import bucket
+from runner.report.metrics import LABEL_BIAS
+from runner.spreadsheet import as_text
+from runner.study.planning import Jobs, Stage, run_of
+
+DECIMALS = 6
+TEST_SCORES = ("accuracy", "nll", "ece", "nll_temperature", "ece_temperature")
+
+
+@dataclass(frozen=True)
+class Record:
+    """docs/study.md explains each column. A tuning run has no test scores."""
+
+    dataset: str
+    split: str
+    data: str
+    overrides: str
+    stage: Stage
+    backbone: str
+    balanced: bool
+    regularizer: str
+    tuned: str
+    seed: Natural
+    id: str
+    valid_accuracy: Fraction
+    accuracy: Fraction | None = None
+    nll: FiniteFloat | None = None
+    ece: Fraction | None = None
+    nll_temperature: FiniteFloat | None = None
+    ece_temperature: Fraction | None = None
+    label_bias: Fraction | None = None
+
+    @property
+    def cell(self) -> tuple[Any, ...]:
+        """What it shares with its other seeds."""
+        candidate = self.tuned if self.stage == "tuning" else None
+        return self.dataset, self.stage, self.backbone, self.balanced, self.regularizer, candidate
+
+
+COLUMNS = [field.name for field in fields(Record)]
+_ROW = TypeAdapter(Record)
+
+
+def of_jobs(jobs: Jobs, overrides: str) -> Iterator[Record]:
+    for setting, own in jobs.items():
+        for job in own:
+            if (run := run_of(job)).status != "done":
+                continue
+            result, scores = run.result, {}
+            if setting.stage != "tuning":
+                raw, scaled = (result[stage]["test"] for stage in ("before_post", "metrics"))
+                scores = {name: raw[name] for name in ("nll", "ece")}
+                scores |= {f"{name}_temperature": scaled[name] for name in ("nll", "ece")}
+                scores["label_bias"] = LABEL_BIAS.read(result)
+                scores = {k: round(v, DECIMALS) for k, v in scores.items() if v is not None}
+                # Unrounded, so that equal numbers of right answers give equal differences.
+                scores["accuracy"] = raw["accuracy"]
+            yield Record(
+                dataset=str(job.config["dataset"]["name"]),
+                split=result["data"]["split"][:12],
+                data=digest(result["data"])[:8],
+                overrides=overrides,
+                stage=setting.stage,
+                backbone=setting.backbone,
+                balanced=setting.balanced,
+                regularizer=setting.regularizer,
+                tuned=setting.tuned,
+                seed=job.config["seed"],
+                id=str(job.id),
+                valid_accuracy=result["metrics"]["valid"]["accuracy"],
+                **scores,
+            )
+
+
+def text(records: Iterable[Record]) -> str:
+    return render.csv_text([COLUMNS, *map(astuple, records)])
+
+
+def read(paths: Sequence[Path]) -> list[Record]:
+    """The files joined. A row that several of them hold counts once."""
+    records = list(dict.fromkeys(record for path in paths for record in _read(path)))
+    for name, graph in bucket(records, lambda record: record.dataset).items():
+        if conflict := _conflict(graph):
+            raise InputError(
+                f"The rows of {name} in {', '.join(map(str, paths))} {conflict}. "
+                "Join studies of other graphs only, or give each its own dataset.name."
+            )
+    return records
+
+
+def _conflict(graph: Sequence[Record]) -> str | None:
+    if len({(record.data, record.overrides) for record in graph}) > 1:
+        return "differ in their data or overrides"
+    for cell in bucket(graph, lambda record: record.cell).values():
+        if len({record.tuned for record in cell}) > 1:
+            return f"differ in the settings chosen for {cell[0].regularizer}"
+        if len({record.seed for record in cell}) < len(cell):
+            return "have two results for one run"
+    tuning = {record.seed for record in graph if record.stage == "tuning"}
+    if any(record.seed in tuning for record in graph if record.stage != "tuning"):
+        return "use a seed for both tuning and measuring"
+    return None
+
+
+def _read(path: Path) -> Iterator[Record]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = csv.DictReader(file, strict=True)
+            if absent := [name for name in COLUMNS if name not in (rows.fieldnames or ())]:
+                raise InputError(
+                    f"{path} has no column {absent[0]}. Give a runs.csv as the study wrote it."
+                )
+            for row in rows:
+                if any(row.values()):
+                    yield _record(row, f"{path}, line {rows.line_num}")
+    except (UnicodeError, csv.Error):
+        raise InputError(f"{path} is not UTF-8 CSV. Give it as the study wrote it.") from None
+
+
+def _record(row: dict[Any, Any], place: str) -> Record:
+    remedy = "Run the study again to rewrite the file."
+    if None in row or None in row.values():
+        raise InputError(f"{place} has another number of cells than the header. {remedy}")
+    optional = ["label_bias", *(TEST_SCORES if row["stage"] == "tuning" else ())]
+    cells = {name: _unmarked(row[name]) for name in COLUMNS if row[name] or name not in optional}
+    try:
+        return _ROW.validate_python(cells)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise InputError(f"{place}: {name} cannot be '{row[name]}'. {remedy}") from None
+
+
+def _unmarked(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if cell and as_text(cell[1:]) == cell else cell

@@ -1,0 +1,126 @@
+"""Tables and verdicts from CSV files, against SciPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from runner.cli import main
+from runner.study import page, records
+from runner.study.records import Record
+
+
+def runs(regularizer, valid, test=None, **changes):
+    """`valid` and `test` are accuracies by seed."""
+    names = ("graph", "full", "0a", "", "final", "cluster_gcn", False, regularizer, "")
+    test = valid if test is None else test
+    return [
+        replace(
+            Record(*names, seed, f"{seed}", v, t, 1 - t, t / 10, (1 - t) / 2, t / 20), **changes
+        )
+        for seed, (v, t) in enumerate(zip(map(float, valid), map(float, test), strict=True))
+    ]
+
+
+def noisy(mean, seed):
+    return np.random.default_rng(seed).normal(mean, 0.01, 10)
+
+
+def column(found, title, name):
+    (table,) = (t for t in page.sections(found)[0].tables if t.title.startswith(title))
+    return [row[table.header.index(name)] for row in table.rows]
+
+
+def estimate(values, digits=2, sign="+"):
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    return "{} [{}, {}]".format(*(f"{x:{sign}.{digits}f}" for x in (values.mean(), low, high)))
+
+
+def rebuild(folder, *texts):
+    paths = [folder / f"{index}.csv" for index in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return main(["study", "--from", *map(str, paths), "--out", str(folder / "out")])
+
+
+def test_means_and_holm_corrected_differences_match_scipy():
+    plain, ls, als = noisy(0.8, 0), noisy(0.81, 1), noisy(0.83, 2)
+    found = runs("plain", plain) + runs("ls", ls) + runs("als", als)[::-1]
+    means = column(found, "Scores", "Accuracy (%)")
+    assert [cell.text for cell in means] == [estimate(100 * x, sign="") for x in (plain, ls, als)]
+    pairs = [(ls, plain), (als, plain), (als, ls)]
+    raw = np.array([stats.ttest_rel(*pair).pvalue for pair in pairs])
+    holm = np.maximum.accumulate(np.sort(raw) * [3, 2, 1])[raw.argsort().argsort()]
+    assert [cell.text for cell in column(found, "Smoothing", "Minus")] == ["Plain", "Plain", "LS"]
+    cells = column(found, "Smoothing", "Accuracy (%)")
+    for cell, (ours, theirs), p in zip(cells, pairs, holm, strict=True):
+        test = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+        assert (cell.text, cell.strong) == (f"{estimate(100 * (ours - theirs))}, {test}", p < 0.05)
+
+
+def test_temperature_balance_and_ablations_subtract_their_own_baseline():
+    als, balanced, ablated = noisy(0.8, 0), noisy(0.85, 1), noisy(0.7, 2)
+    found = runs("plain", noisy(0.6, 3)) + runs("als", als) + runs("als", balanced, balanced=True)
+    found += runs("als_no_pacing", ablated, stage="ablation")
+    assert column(found, "Temperature", "NLL")[1].text.startswith(estimate((als - 1) / 2, 3))
+    for title, ours in (("Balanced", balanced), ("Ablations", ablated)):
+        (cell,) = column(found, title, "Accuracy (%)")
+        assert cell.text.startswith(estimate(100 * (ours - als)))
+
+
+@pytest.mark.parametrize(
+    ("ls", "plain", "verdict"),
+    [
+        (noisy(0.85, 0), noisy(0.8, 1), "is real"),
+        (noisy(0.8, 0)[::-1] + 0.001, noisy(0.8, 0), "may be luck"),
+        ([0.9], [0.8], "cannot be tested, with one seed"),
+        ([0.9, 0.8], [0.8, 0.7], "cannot be tested, with the same difference"),
+    ],
+)
+def test_the_verdict_follows_validation_whatever_the_test_scores(ls, plain, verdict):
+    found = runs("plain", plain, ls) + runs("ls", ls, plain)
+    best, lead = page.sections(found)[0].notes
+    assert best.startswith("Best of 2 on validation: Cluster-GCN with LS")
+    assert f"Cluster-GCN with Plain, {verdict}" in lead
+    assert "the difference is -" in lead
+
+
+def test_a_setting_that_lacks_seeds_cannot_win():
+    notes = page.sections(runs("ls", [0.99]) + runs("plain", [0.5, 0.6]))[0].notes
+    assert "with Plain" in notes[0]
+    assert notes[1] == "Not ranked, because their seeds differ: Cluster-GCN with LS."
+
+
+def test_files_join_into_one_page_and_names_stay_text(tmp_path):
+    first, second = runs("ls", [0.5, 0.6]), runs("ls", [0.7, 0.8], dataset="=a|<b>, é")
+    texts = records.text(first), records.text(second), "\ufeff" + records.text(first)
+    assert rebuild(tmp_path, *texts) == 0
+    assert records.read([tmp_path / "out" / "runs.csv"]) == first + second
+    assert "\n\"'=a|" in (tmp_path / "out" / "runs.csv").read_text("utf-8")
+    lines = (tmp_path / "out" / "tables.md").read_text("utf-8").splitlines()
+    assert [line for line in lines if line.startswith("## ")] == ["## graph", r"## =a\|\<b\>, é"]
+
+
+GOOD = records.text(runs("ls", [0.5, 0.75]))
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (records.text(runs("plain", [0.5], data="1b")), "differ in their data or overrides"),
+        (records.text(runs("ls", [0.5], seed=7, tuned="a=1")), "settings chosen for ls"),
+        (records.text(runs("ls", [0.6])), "two results for one run"),
+        (records.text(runs("ls", [0.6], stage="tuning")), "both tuning and measuring"),
+        (GOOD.replace("0.75,0.75", "0.75,75"), "1.csv, line 3: accuracy cannot be '75'"),
+        (GOOD.replace("0.75,0.75", "0.75,"), "1.csv, line 3: accuracy cannot be ''"),
+        (GOOD[:-12], "1.csv, line 3 has another number of cells"),
+        (GOOD.replace(",", ";"), "1.csv has no column dataset"),
+        (GOOD.encode("utf-16"), "1.csv is not UTF-8"),
+    ],
+    ids=lambda value: value if len(value) < 60 else "",
+)
+def test_files_that_are_damaged_or_disagree_are_refused(tmp_path, capsys, other, message):
+    assert rebuild(tmp_path, GOOD, other) == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

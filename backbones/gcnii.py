@@ -41,7 +41,7 @@ class GCNII(FullBatch):
         mixed = identity.lerp(self.weights, (self.strength / depths).log1p()) * (1 - self.initial)
         for edges, weight in zip(field.edges, mixed, strict=True):
             x = (edges @ x).add_(outputs_of(edges, start))
-            x = relu_dropout(affine(x, weight), rate, training)
+            x = relu_dropout(affine(x, weight), rate, training, own_grad=True)
         return self.last(x)
 
     def parameter_groups(self) -> list[dict[str, Any]]:

@@ -30,9 +30,10 @@ class Inception(nn.Module):
         # The head is applied piece by piece, which saves joining the widest tensors of the run.
         pieces = self.head.weight.chunk(len(self.branches))
         logits = [
-            affine(relu_dropout(x, self.dropout, self.training), piece)
+            affine(relu_dropout(x, self.dropout, self.training, own_grad=True), piece)
             for x, piece in zip(hidden, pieces, strict=True)
         ]
+        assert self.head.bias is not None
         return torch.stack(logits).sum(0) + self.head.bias
 
     def _diffused(self, hop: int, features: Csr, diffuse: Diffusion, nodes: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from propagation.jit import compiled, prange, threaded
-from propagation.lanes import narrow, prefetch, raw, widen
+from propagation.jit import compiled, prange, serial, threaded
+from propagation.lanes import empty, narrow, prefetch, raw, widen
 from propagation.sparse import Csr
 
 LOOKAHEAD = 8
@@ -30,19 +30,25 @@ class _Beside(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, edges: Csr, own: Tensor | None, dtype: torch.dtype) -> Tensor:
         ctx.edges, ctx.dtype = edges, x.dtype
         own = torch.arange(len(edges)) if own is None else own.contiguous()
-        out = torch.empty(len(edges), 2 * x.shape[1], dtype=dtype)
+        out = empty(len(edges), 2 * x.shape[1], dtype)
         _gather(*_parts(edges), own.numpy(), raw(x.contiguous()), raw(out), torch.get_num_threads())
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
-        out = torch.empty(ctx.edges.num_cols, grad.shape[1] // 2, dtype=ctx.dtype)
+        out = empty(ctx.edges.num_cols, grad.shape[1] // 2, ctx.dtype)
         _scatter(*_parts(ctx.edges.T), raw(grad.contiguous()), raw(out), torch.get_num_threads())
         return out, None, None, None
 
 
 def _parts(edges: Csr) -> tuple[np.ndarray, ...]:
     return edges.indptr.numpy(), edges.indices.numpy(), edges.weights.numpy()
+
+
+@serial
+def _term(indices: np.ndarray, weights: np.ndarray, entry: int, end: int) -> tuple[Any, Any]:
+    """An entry's column and weight. One past the row's `end` weighs nothing."""
+    return indices[min(entry, end)], weights[entry] if entry <= end else np.float32(0)
 
 
 @threaded
@@ -65,13 +71,20 @@ def _gather(
                     prefetch(x, own[row] * row_bytes + byte)
                 for j in range(width):
                     total[j] = 0
-                for entry in range(indptr[row], indptr[row + 1]):
-                    ahead = indices[min(entry + LOOKAHEAD, last)] * row_bytes
-                    for byte in range(0, row_bytes, 64):
-                        prefetch(x, ahead + byte)
-                    source, weight = indices[entry], weights[entry]
+                # Four neighbours at a time, which saves three passes over `total`.
+                end = indptr[row + 1] - 1
+                for entry in range(indptr[row], end + 1, 4):
+                    for later in range(entry + LOOKAHEAD, min(entry + 4, end + 1) + LOOKAHEAD):
+                        ahead = indices[min(later, last)] * row_bytes
+                        for byte in range(0, row_bytes, 64):
+                            prefetch(x, ahead + byte)
+                    a, wa = _term(indices, weights, entry, end)
+                    b, wb = _term(indices, weights, entry + 1, end)
+                    c, wc = _term(indices, weights, entry + 2, end)
+                    d, wd = _term(indices, weights, entry + 3, end)
                     for j in range(width):
-                        total[j] += weight * widen(x[source, j])
+                        first = wa * widen(x[a, j]) + wb * widen(x[b, j])
+                        total[j] += first + (wc * widen(x[c, j]) + wd * widen(x[d, j]))
                 source, right = own[row], out[row, width:]
                 for j in range(width):
                     out[row, j] = narrow(widen(x[source, j]), out)

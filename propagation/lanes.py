@@ -11,11 +11,23 @@ from torch import Tensor
 
 from propagation.jit import extending, types
 
+CACHE_LINE = 64
+
 
 def raw(tensor: Tensor) -> np.ndarray:
     """The tensor's memory, for a kernel."""
     tensor = tensor.detach()
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def empty(rows: int, width: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """A kernel's output. torch's aligned allocations leave splinters in glibc's heap that keep
+    freed blocks apart, and the heap then grows to several times what a step needs."""
+    size = rows * width * dtype.itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    stored = memory[start : start + size].view(np.int16 if dtype == torch.bfloat16 else np.float32)
+    return torch.from_numpy(stored.reshape(rows, width)).view(dtype).detach()
 
 
 @extending.intrinsic

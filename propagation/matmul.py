@@ -9,6 +9,7 @@ from numba.core import cgutils
 from torch import Tensor
 
 from propagation.jit import extending, prange, threaded, types
+from propagation.lanes import empty
 
 BEATS_TORCH = binding.get_host_cpu_name().startswith("znver") and (
     torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -20,7 +21,7 @@ TILE_COLUMNS = TILE_VECTORS * LANES
 
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a @ b + bias, with no gradient. Either matrix may be a transposed view."""
-    out = torch.empty(len(a), b.shape[1])
+    out = empty(len(a), b.shape[1])
     start = torch.zeros(b.shape[1]) if bias is None else bias.detach().contiguous()
     # Blocks are sized for the second-level cache. A transposed `a` is a long, flat matrix.
     rows, depth = (96, 512) if a.stride(1) == 1 else (288, 96)

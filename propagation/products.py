@@ -69,7 +69,7 @@ def _multiply(
             for term in range(np.uint32(feature_indptr[node]), np.uint32(feature_indptr[node + 1])):
                 column = feature_columns[term]
                 columns[end] = column
-                end += 1 - np.int64(used[column])
+                end += 1 - int(np.int64(used[column]))
                 used[column] = 1
                 sums[column] += weight * feature_values[term]
         for slot in range(offsets[row], end):

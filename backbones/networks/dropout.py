@@ -17,13 +17,17 @@ from propagation.random import below_one
 from propagation.sparse import Csr
 
 
-def relu_dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """dropout(relu(x)) for a fresh [rows, width] tensor, which it overwrites."""
+def relu_dropout(x: Tensor, rate: float, training: bool, *, own_grad: bool = False) -> Tensor:
+    """dropout(relu(x)) for a fresh [rows, width] tensor, which it overwrites.
+
+    `own_grad` lets it overwrite the gradient too. That is safe when the result enters products
+    only: a sum would hand the same gradient to both of its terms.
+    """
     if not training or rate == 0:
         return x.relu_()
     if not compiled(x) or not x.is_contiguous():
         return F.dropout(x.relu(), rate)
-    return _ReluDropout.apply(x, rate)
+    return _ReluDropout.apply(x, rate, own_grad)
 
 
 def dropout(x: Features, rate: float, training: bool) -> Features:
@@ -43,19 +47,20 @@ def _fresh_key() -> int:
 
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+    def forward(ctx: Any, x: Tensor, rate: float, own_grad: bool) -> Tensor:
         _drop(raw(x), rate, _fresh_key(), 0.0)
-        ctx.rate = rate
+        ctx.rate, ctx.own_grad = rate, own_grad
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)  # Positive exactly where a gradient passes: no mask is kept.
         return x
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         (output,) = ctx.saved_tensors
-        passed = torch.empty_like(output)
-        _gate(raw(grad.contiguous()), raw(output), raw(passed), 1 / (1 - ctx.rate))
-        return passed, None
+        if not (ctx.own_grad and grad.is_contiguous()):
+            grad = grad.clone(memory_format=torch.contiguous_format)
+        _gate(raw(grad), raw(output), 1 / (1 - ctx.rate))
+        return grad, None, None
 
 
 class _Dropout(torch.autograd.Function):
@@ -88,9 +93,9 @@ def _drop(x: np.ndarray, rate: float, key: int, floor: float) -> None:
 
 
 @threaded
-def _gate(grad: np.ndarray, output: np.ndarray, passed: np.ndarray, scale: float) -> None:
+def _gate(grad: np.ndarray, output: np.ndarray, scale: float) -> None:
     factor = np.float32(scale)
     for row in prange(len(grad)):
         for j in range(grad.shape[1]):
             value = widen(grad[row, j]) * factor
-            passed[row, j] = narrow(value if output[row, j] > 0 else np.float32(0), passed)
+            grad[row, j] = narrow(value if output[row, j] > 0 else np.float32(0), grad)

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from propagation import matmul
 from propagation.graph import Features
 from propagation.jit import compiled
+from propagation.lanes import empty
 from propagation.sparse import Csr
 
 # Below these sizes, torch's smaller overhead counts for more than the rate.
@@ -51,7 +52,7 @@ def _few_shapes(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     if a.stride(1) != 1:
         whole = len(b) - len(b) % BF16_ROWS
         return torch.addmm(_padded(a.T[whole:]).T @ _padded(b[whole:]), a[:, :whole], b[:whole])
-    whole, out = len(a) - len(a) % BF16_ROWS, a.new_empty(len(a), b.shape[1])
+    whole, out = len(a) - len(a) % BF16_ROWS, empty(len(a), b.shape[1], a.dtype)
     torch.mm(a[:whole], b, out=out[:whole])
     out[whole:] = (_padded(a[whole:]) @ b)[: len(a) - whole]
     return out if bias is None else out.add_(bias)

@@ -90,7 +90,7 @@ class Perceptron(nn.Module):
             if norm:
                 x = linear(dropout(norm(x.relu_()), self.dropout, self.training))
             else:
-                x = linear(relu_dropout(x, self.dropout, self.training))
+                x = linear(relu_dropout(x, self.dropout, self.training, own_grad=True))
         return x
 
     def infer(self, x: Features) -> Tensor:

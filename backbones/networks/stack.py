@@ -74,7 +74,7 @@ class Stack(nn.Module):
     def activate(self, depth: int, x: Tensor) -> Tensor:
         if depth == len(self.norms):
             return x
-        return relu_dropout(self.norms[depth](x), self.dropout, self.training)
+        return relu_dropout(self.norms[depth](x), self.dropout, self.training, own_grad=True)
 
     def forward(self, x: Any, edges: list[Any]) -> Tensor:
         x = self.enter(x)
@@ -110,7 +110,10 @@ class Stack(nn.Module):
             stored = by_chunks(partial(output, depth, stored), graph.num_nodes, device)
         for rows in chunks(graph.num_targets, device):
             x = output(last, stored, rows)
-            logits[rows] += x if self.head is None else self.head.bias
+            if self.head is None:
+                logits[rows] = x
+            elif self.head.bias is not None:
+                logits[rows] += self.head.bias
         return logits
 
 

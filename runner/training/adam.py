@@ -12,7 +12,9 @@ class Adam:
 
     def __init__(self, groups: Sequence[Mapping[str, Any]], lr: float, weight_decay: float) -> None:
         usual = {"lr": lr, "weight_decay": weight_decay, "betas": (0.9, 0.999), "eps": 1e-8}
-        self.groups = [usual | {**group, "params": list(group["params"])} for group in groups]
+        self.groups: list[dict[str, Any]] = [
+            usual | {**group, "params": list(group["params"])} for group in groups
+        ]
         self.parameters = [p for group in self.groups for p in group["params"]]
         self.moments = {
             p: (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))

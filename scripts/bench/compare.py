@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -55,7 +56,11 @@ def export(scale: str, folder: Path, with_parts: bool) -> None:
 
 def race(commands: dict[str, list[str]], repeats: int, rounds: int) -> dict[str, Any]:
     """Per side: the median over rounds of the mean milliseconds, and the peak memory."""
-    env = os.environ | {"DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(torch.get_num_threads())}
+    env = os.environ | {
+        "DGLBACKEND": "pytorch",
+        "PYTHONWARNINGS": "ignore",
+        "OMP_NUM_THREADS": str(torch.get_num_threads()),
+    }
     answers: dict[str, list[Any]] = {side: [] for side in commands}
     with ExitStack() as stack:
         workers = {
@@ -85,26 +90,27 @@ def race(commands: dict[str, list[str]], repeats: int, rounds: int) -> dict[str,
     }
 
 
-def floor_ms(scale: str, work: str, precision: str) -> float:
-    """The time that our matrix products would take at the best rate measured on this machine."""
+def operations_of(scale: str, work: str) -> float:
+    """The multiplications and additions in our dense matrix products."""
     learner = learner_for(SCALES[scale].overrides("neighbor" if work == "inference" else work))
     graph = learner.model.backbone.graph
     widths = peer.widths(dense(graph.features), graph.train_labels)
     if work == "inference":
-        operations = sum(4 * graph.num_nodes * a * b for a, b in widths)
-    else:
-        batches = [learner.model.batch(0, index).inputs for index in range(2)]
-        rows = np.mean([[len(x), *map(len, edges[1:])] for x, edges in batches], axis=0)
-        # Forward and weight gradient; past the first layer, the input's gradient too.
-        passes = [2] + [3] * (len(widths) - 1)
-        operations = sum(
-            4 * p * n * a * b for p, n, (a, b) in zip(passes, rows, widths, strict=True)
-        )
+        return sum(4 * graph.num_nodes * a * b for a, b in widths)
+    batches = [learner.model.batch(0, index).inputs for index in range(2)]
+    rows = np.mean([[len(x), *map(len, edges[1:])] for x, edges in batches], axis=0)
+    # Forward and weight gradient; past the first layer, the input's gradient too.
+    passes = [2] + [3] * (len(widths) - 1)
+    return sum(4 * p * n * a * b for p, n, (a, b) in zip(passes, rows, widths, strict=True))
+
+
+@cache
+def best_rate(precision: str) -> float:
+    """Operations per second in the fastest of many products that fit in the cache."""
     x = torch.randn(2048, 512, dtype=torch.bfloat16 if precision == "bf16" else torch.float32)
     weight = x[:512].clone()
     products = {"torch": lambda: x @ weight, "ours": lambda: affine(x, weight)}
-    best = min(min(interleaved(products, 5).values()) for _ in range(5))
-    return 1e3 * operations * best / (2 * 2048 * 512 * 512)
+    return 2 * 2048 * 512 * 512 / min(min(interleaved(products, 3).values()) for _ in range(100))
 
 
 def measure(case: str, args: argparse.Namespace, folder: str) -> dict[str, Any]:
@@ -123,7 +129,7 @@ def measure(case: str, args: argparse.Namespace, folder: str) -> dict[str, Any]:
     # C&S is a hundred products long, so one round is already an average.
     found = race(commands, REPEATS.get(work, 1), 1 if work == "smooth" else args.rounds)
     if work not in PREPROCESSING:
-        found["floor"] = {"ms": floor_ms(args.scale, work, precision)}
+        found["floor"] = {"ms": 1e3 * operations_of(args.scale, work) / best_rate(precision)}
     print(case, {side: round(values["ms"]) for side, values in found.items()}, flush=True)
     return found
 

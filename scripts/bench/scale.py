@@ -17,7 +17,9 @@ BACKBONES = {
     "products": [*SAMPLERS, "mlp", "sign", "correct_smooth", "grand_plus"],
     "mag": SAMPLERS,
     "sparse": ["grand_plus"],
+    "aminer": ["grand", "fastgcn", "graphsaint_few_labels", "sgc", "gbp", "pprgo", "grand_plus"],
 }
+PRESETS = {"sparse": "mag_scholar_c", "aminer": "aminer_cs"}
 
 
 def dataset(graph: str, scale: float, data_root: Path) -> list[str]:
@@ -25,9 +27,12 @@ def dataset(graph: str, scale: float, data_root: Path) -> list[str]:
     if graph == "sparse":
         sizes = {"nodes": 1_000_000, "edges": 12_500_000, "features": 2_784_240}
         shape = {key: round(size * scale) for key, size in sizes.items()}
-        shape |= {"words": 50, "classes": 8, "split": "per_class"}  # type: ignore[dict-item]
+        shape |= {"words": 50, "classes": 8}
+    if graph == "aminer":
+        shape = {"nodes": round(593_486 * scale), "edges": round(6_217_004 * scale), "classes": 18}
+    if graph in PRESETS:
         keys = [f"dataset.{key}={value}" for key, value in shape.items()]
-        return ["dataset=synthetic", *keys, "preset=grand_plus/mag_scholar_c"]
+        return ["dataset=synthetic", *keys, "dataset.split=per_class"]
     if not (data_root / f"ogbn_{graph}").exists():
         writer = [sys.executable, "-m", "scripts.write_ogb", graph, str(data_root)]
         subprocess.run([*writer, f"--scale={scale}"], check=True)
@@ -50,6 +55,7 @@ def main() -> None:
     parser.add_argument("graph", choices=BACKBONES)
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--backbones", nargs="+")
+    parser.add_argument("--whole", action="store_true", help="train to the end, not one epoch")
     parser.add_argument("--folder", type=Path, default=OUTPUT / "scale", help="takes up to 20 GB")
     args = parser.parse_args()
     root = args.folder.absolute() / f"{args.scale:g}"
@@ -57,13 +63,16 @@ def main() -> None:
     env = os.environ | places | {"SMOOTHGRAPH_OUTPUT_ROOT": str(root)}
     graph = dataset(args.graph, args.scale, root / "data")
     # The MLP needs no preprocessing, so this step is the reading of the raw files.
-    reading = [*graph[:-1], "backbone=mlp"] if args.graph == "sparse" else [*graph, "backbone=mlp"]
-    results = {"read": {"prepare": timed("prepare", [*reading, "regularizer=plain"], env)}}
+    reading = [*graph, "backbone=mlp", "backbone.layers=1", "regularizer=plain"]
+    results = {"read": {"prepare": timed("prepare", reading, env)}}
     for backbone in args.backbones or BACKBONES[args.graph]:
         cell = [*graph, f"backbone={backbone}", "regularizer=als"]
+        if args.graph in PRESETS:
+            cell.append(f"preset={backbone}/{PRESETS[args.graph]}")
+        length = [] if args.whole else ["train.epochs=1"]
         results[backbone] = {
             "prepare": timed("prepare", cell, env),
-            "train": timed("train", [*cell, "train.epochs=1", "tracker=none", "device=cpu"], env),
+            "train": timed("train", [*cell, *length, "tracker=none", "device=cpu"], env),
         }
         print(json.dumps({backbone: results[backbone]}), flush=True)
     print(pd.json_normalize(list(results.values())).set_axis(list(results)).round(1).to_string())

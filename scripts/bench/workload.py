@@ -21,11 +21,12 @@ class Scale:
 
     def overrides(self, sampler: str) -> list[str]:
         """What train.py takes to run this workload."""
-        backbone, sizes = {
+        choices: dict[str, tuple[str, dict[str, object]]] = {
             "neighbor": ("graphsage", {"batch_size": SEEDS, "fanouts": FANOUTS}),
             "cluster": ("cluster_gcn", {"batch_size": PARTS_PER_BATCH, "parts": self.parts}),
             "walk": ("graphsaint", {"batch_size": self.roots, "walk_length": WALK_LENGTH}),
-        }[sampler]
+        }
+        backbone, sizes = choices[sampler]
         network = {"hidden": HIDDEN, "layers": LAYERS, "dropout": DROPOUT}
         settings = sizes | network | {"norm": "none", "head": "none"}
         keys = [f"backbone.{key}={value}" for key, value in settings.items()]

@@ -37,5 +37,10 @@ def place(graph: Graph, device: torch.device, placement: str) -> Graph:
     return graph.to(device) if fits or placement == "device" else graph
 
 
+def cpu_has_bf16() -> bool:
+    """Without these instructions torch emulates bfloat16, many times slower than float32."""
+    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
     return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16")

@@ -15,7 +15,7 @@ from runner import provenance
 from runner.allocator import release_freed_memory, reuse_freed_memory
 from runner.assembly import build_model, load_dataset
 from runner.data.dataset import Dataset
-from runner.devices import choose_device
+from runner.devices import choose_device, cpu_has_bf16
 from runner.post import Post, require_usable
 from runner.schema import bind_target
 from runner.settings import Config, Train, check
@@ -61,6 +61,8 @@ def _train(
             leftover.unlink()
         write_text(folder.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         log.info("Preset: %s", config["preset"]["source"] or "none, so sizes scale with the graph")
+        if config["precision"] == "bf16" and device.type == "cpu" and not cpu_has_bf16():
+            log.warning("This processor has no bfloat16 products. precision=fp32 is far faster.")
     set_threads(config["threads"] or torch.get_num_threads())
     dataset = dataset or load_dataset(config)
     post = bind_target("post", config["post"])

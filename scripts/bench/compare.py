@@ -21,13 +21,14 @@ from propagation.graph import dense
 from propagation.ordering import permuted
 from runner.assembly import load_dataset
 from runner.compose import compose
+from runner.devices import cpu_has_bf16
 from scripts.bench import peer
 from scripts.bench.ours import learner_for
 from scripts.bench.timing import interleaved, save
 from scripts.bench.workload import PREPROCESSING, SAMPLERS, SCALES
 
 CASES = [f"{work}_fp32" for work in (*SAMPLERS, "inference", *PREPROCESSING)]
-CASES += [f"{work}_bf16" for work in SAMPLERS]
+CASES += [f"{work}_bf16" for work in SAMPLERS if cpu_has_bf16()]
 REPEATS = {"neighbor": 3, "cluster": 12, "walk": 12}
 
 

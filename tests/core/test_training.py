@@ -152,6 +152,13 @@ def test_empty_batches_isolated_nodes_and_an_absent_class_train(
     assert folder.read_result()["label_bias"]["mean"][2] == 0
 
 
+@pytest.mark.parametrize("native", [False, True])
+def test_emulated_bf16_is_pointed_out(train, caplog, monkeypatch, native):
+    monkeypatch.setattr("runner.job.cpu_has_bf16", lambda: native)
+    train(small("mlp", "plain", {"precision": "bf16", "train.epochs": 1}), DATASET)
+    assert ("no bfloat16 products" in caplog.text) != native
+
+
 def test_a_run_that_never_met_a_training_node_says_so(train, caplog):
     graph = DATASET.graph
     lone = replace(graph, train=torch.tensor([59]), train_labels=DATASET.labels[59:])

@@ -9,6 +9,7 @@ from propagation.sparse import Csr
 FILTER_DEGREE = 6
 # Enough rounds to converge on a small graph, and few enough to finish on a large one.
 WORK_BUDGET, MIN_ROUNDS, MAX_ROUNDS = 100_000_000, 6, 100
+QR_ROWS = 8192
 
 
 def spectral_embedding(adjacency: Csr, width: int, tolerance: float = 1e-5) -> Tensor:
@@ -30,7 +31,7 @@ def spectral_embedding(adjacency: Csr, width: int, tolerance: float = 1e-5) -> T
     basis = torch.randn(count, min(count, width + 16), generator=start).to(adjacency.device)
     rounds = min(max(WORK_BUDGET // max(adjacency.nnz, 1), MIN_ROUNDS), MAX_ROUNDS)
     for done in range(rounds + 1):
-        basis = torch.linalg.qr(basis).Q.contiguous()
+        basis = _orthonormal(basis)
         image = apply(basis)
         values, rotation = torch.linalg.eigh((basis.T @ image).double())
         values, rotation = values.flip(0).float(), rotation.flip(1).float()
@@ -51,3 +52,15 @@ def spectral_embedding(adjacency: Csr, width: int, tolerance: float = 1e-5) -> T
             )
         del previous
     return F.pad(basis[:, :width], (0, max(width - count, 0))).contiguous()
+
+
+def _orthonormal(basis: Tensor) -> Tensor:
+    """Q of a tall matrix, from the QR of blocks that fit in the cache (Demmel et al., 2012)."""
+    if len(basis) <= QR_ROWS:
+        return torch.linalg.qr(basis).Q.contiguous()
+    blocks = [torch.linalg.qr(rows) for rows in basis.split(QR_ROWS)]
+    joined = torch.linalg.qr(torch.cat([block.R for block in blocks])).Q
+    turns = joined.split([len(block.R) for block in blocks])
+    for rows, block, turn in zip(basis.split(QR_ROWS), blocks, turns, strict=True):
+        rows.copy_(block.Q @ turn)
+    return basis

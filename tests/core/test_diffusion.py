@@ -121,7 +121,9 @@ def test_gfpush_keeps_the_largest_entries_unscaled(matrix, r_max):
     close(found, expected * (found > 0))
 
 
-def test_the_spectral_embedding_holds_the_leading_eigenvectors():
+@pytest.mark.parametrize("block_rows", [25, 60])
+def test_the_spectral_embedding_holds_the_leading_eigenvectors(monkeypatch, block_rows):
+    monkeypatch.setattr("propagation.spectral.QR_ROWS", block_rows)
     adjacency = dense(GRAPH.adjacency).double()
     tau = adjacency.sum() / 60
     scale = (adjacency.sum(1) + tau).rsqrt()

@@ -142,14 +142,6 @@ class Csr:
         values = None if self.values is None else self.values[entries]
         return Csr(offsets_of(entries)[self.indptr], self.indices[entries], values, self.num_cols)
 
-    def without_zeros(self) -> Csr:
-        """Fewer entries for later products. On a GPU that does not repay the synchronisation."""
-        if self.values is None or not compiled(self.values):
-            return self
-        parts = _nonzero(self.indptr.numpy(), self.indices.numpy(), self.values.numpy())
-        indptr, indices, values = map(torch.from_numpy, parts)
-        return Csr(indptr, indices, values, self.num_cols)
-
     @cached_property
     def T(self) -> Csr:
         if compiled(self.indptr):
@@ -224,20 +216,6 @@ def _positions(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nda
         for j in range(offsets[i + 1] - offsets[i]):
             found[offsets[i] + j] = indptr[row] + j
     return offsets, found
-
-
-@serial
-def _nonzero(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    offsets, columns, kept = np.zeros_like(indptr), np.empty_like(indices), np.empty_like(values)
-    end = np.uint64(0)
-    for row in range(len(indptr) - 1):
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            columns[end], kept[end] = indices[entry], values[entry]
-            end += np.uint64(values[entry] != 0)
-        offsets[row + 1] = end
-    return offsets, columns[:end], kept[:end]
 
 
 @serial

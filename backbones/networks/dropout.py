@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from propagation.graph import Features
-from propagation.jit import compiled, prange, threaded
+from propagation.jit import compiled, prange, serial, threaded
 from propagation.lanes import narrow, raw, widen
 from propagation.random import below_one
 from propagation.sparse import Csr
@@ -35,9 +35,11 @@ def dropout(x: Features, rate: float, training: bool) -> Features:
     if not training or rate == 0:
         return x
     if isinstance(x, Csr):
-        values = dropout(x.weights[None], rate, training)
-        assert isinstance(values, Tensor)
-        return x.with_values(values[0]).without_zeros()
+        if not compiled(x.indptr):  # On a GPU, fewer entries do not repay the synchronisation.
+            return x.with_values(F.dropout(x.weights, rate))
+        parts = (part.numpy() for part in (x.indptr, x.indices, x.weights))
+        indptr, indices, values = map(torch.from_numpy, _survivors(*parts, rate, _fresh_key()))
+        return Csr(indptr, indices, values, x.num_cols)
     return _Dropout.apply(x, rate, _fresh_key()) if compiled(x) else F.dropout(x, rate)
 
 
@@ -76,6 +78,29 @@ class _Dropout(torch.autograd.Function):
         return _Dropout.apply(grad, ctx.rate, ctx.key), None, None
 
 
+@serial
+def _bits(start: np.uint32, place: int) -> np.uint32:
+    """MurmurHash3's 32-bit finaliser. The casts keep it in 32-bit vector lanes."""
+    bits = np.uint32(start + np.uint32(place) * np.uint32(0x9E3779B9))
+    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+    return np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+
+
+@serial
+def _survivors(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, rate: float, key: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    threshold, scale = np.uint32(rate * 2**32), np.float32(1 / (1 - rate))
+    start, end = np.uint32(below_one(key, 0, 2**31 - 1)), np.uint64(0)
+    offsets, columns, kept = np.zeros_like(indptr), np.empty_like(indices), np.empty_like(values)
+    for row in range(len(indptr) - 1):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            columns[end], kept[end] = indices[entry], values[entry] * scale
+            end += np.uint64(_bits(start, entry) >= threshold)
+        offsets[row + 1] = end
+    return offsets, columns[:end], kept[:end]
+
+
 @threaded
 def _drop(x: np.ndarray, rate: float, key: int, floor: float) -> None:
     threshold, scale, least = np.uint32(rate * 2**32), np.float32(1 / (1 - rate)), np.float32(floor)
@@ -83,12 +108,8 @@ def _drop(x: np.ndarray, rate: float, key: int, floor: float) -> None:
         start = np.uint32(below_one(key, np.int64(row), 2**31 - 1))
         values = x[row]
         for j in range(len(values)):
-            # MurmurHash3's 32-bit finaliser. The casts keep it in 32-bit vector lanes.
-            bits = np.uint32(start + np.uint32(j) * np.uint32(0x9E3779B9))
-            bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
-            bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
             value = widen(values[j])
-            dropped = (bits < threshold) | (value < least)
+            dropped = (_bits(start, j) < threshold) | (value < least)
             values[j] = narrow(np.float32(0) if dropped else value * scale, x)
 
 

@@ -54,9 +54,6 @@ OPERATIONS = {
     "row ids": lambda g, rows: g.adjacency[rows].row_ids(),
     "row sums": lambda g, rows: row_sums(g.features[rows]),
     "transpose": lambda g, rows: (g.features[rows].T, g.adjacency[rows].T),
-    "without zeros": lambda g, rows: dense(
-        (m := g.features[rows]).with_values(m.values * (m.values > 0.9)).without_zeros()
-    ),
     "product": product,
     "sparse product": lambda g, rows: dense(mix_rows(weighted(g, rows), g.features)),
     "aggregation": lambda g, rows: beside(g, rows, torch.float32),

@@ -34,7 +34,7 @@ def time_runs(epochs: int) -> dict[str, float]:
     for overrides in sides.values():
         whole_run(2, *overrides)  # Imports, and compiles the kernels.
     runs = {side: partial(whole_run, epochs, *overrides) for side, overrides in sides.items()}
-    return interleaved(runs, 1, warmup=0)
+    return interleaved(runs, 3, warmup=0)
 
 
 def time_pushes(scale: str) -> dict[str, float]:

@@ -2,64 +2,78 @@
 
 import argparse
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
+from statistics import median
+from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import SAGEConv
 
-from backbones.base import Batch
 from propagation.graph import dense
-from propagation.sampling.blocks import Block, relabel
+from propagation.sampling.blocks import relabel
+from propagation.sampling.subgraphs import subgraph_blocks
+from propagation.sparse import Csr
 from runner.allocator import reuse_freed_memory
 from runner.training.learner import Learner
 from scripts.bench import peer
 from scripts.bench.ours import learner_for, stepper
-from scripts.bench.timing import interleaved, save
-from scripts.bench.workload import SAMPLERS, SCALES
+from scripts.bench.timing import by_round, interleaved, save
+from scripts.bench.workload import LAYERS, SAMPLERS, SCALES
 
 BATCHES = 4
+# The input nodes, each layer's edges, and the output rows that have a loss.
+PygBatch = tuple[Tensor, list[Tensor], Tensor]
 
 
-def recorded_blocks(learner: Learner) -> list[list[Block]]:
-    """The blocks of the first batches, taken on their way into the network."""
-    backbone, found = learner.model.backbone, []
-
-    def record(blocks: list[Block]) -> Batch:
-        found.append(blocks)
-        return Batch(blocks[-1].targets, None)
-
-    vars(backbone)["batch_of"] = record
-    for index in range(BATCHES):
-        backbone.batch(0, index)
-    del vars(backbone)["batch_of"]
-    return found
+def recorded(learner: Learner, method: str) -> list[Any]:
+    """What one of the backbone's methods is given for each of the first batches."""
+    backbone = learner.model.backbone
+    with patch.object(backbone, method, wraps=getattr(backbone, method)) as spy:
+        for index in range(BATCHES):
+            backbone.batch(0, index)
+    return [call.args[0] for call in spy.call_args_list]
 
 
-def pyg_stepper(learner: Learner) -> Callable[[], None]:
-    """PyG gets our blocks ready-made: it pays for no sampling, and for no row without a loss."""
+def as_torch(edges: Csr) -> Tensor:
+    indptr, indices = edges.indptr.long(), edges.indices.long()
+    return torch.sparse_csr_tensor(indptr, indices, torch.ones(edges.nnz), edges.shape)
+
+
+def pruned_batches(learner: Learner) -> Iterator[PygBatch]:
+    """Our own blocks, which hold no row that does not lead to a loss."""
+    for blocks in recorded(learner, "batch_of"):
+        nodes, first = relabel(blocks[0].targets, blocks[0].edges)
+        matrices = [as_torch(e) for e in (first, *(block.edges for block in blocks[1:]))]
+        yield nodes, matrices, torch.arange(len(blocks[-1].targets))
+
+
+def subgraph_batches(learner: Learner) -> Iterator[PygBatch]:
+    """The induced subgraphs, as PyG's cluster and walk loaders give them."""
+    graph = learner.model.backbone.graph
+    for inside in recorded(learner, "blocks_within"):
+        (block,) = subgraph_blocks(graph.adjacency, inside, inside.nonzero()[:, 0], 1)
+        nodes, edges = relabel(block.targets, block.edges)
+        yield nodes, [as_torch(edges)] * LAYERS, (graph.train_slot[nodes] >= 0).nonzero()[:, 0]
+
+
+def pyg_stepper(learner: Learner, batches: Iterator[PygBatch]) -> Callable[[], None]:
+    """PyG gets its batches ready-made, so it pays for no sampling."""
     graph = learner.model.backbone.graph
     features = dense(graph.features)
     layers = nn.ModuleList(SAGEConv(*pair) for pair in peer.widths(features, graph.train_labels))
-    batches = []
-    for blocks in recorded_blocks(learner):
-        nodes, first = relabel(blocks[0].targets, blocks[0].edges)
-        matrices = [
-            torch.sparse_csr_tensor(e.indptr.long(), e.indices.long(), torch.ones(e.nnz), e.shape)
-            for e in (first, *(block.edges for block in blocks[1:]))
-        ]
-        batches.append((nodes, matrices, graph.labels_of(blocks[-1].targets)))
-    turns = cycle(batches)
+    turns = cycle(list(batches))
 
     def outputs() -> tuple[Tensor, Tensor]:
-        nodes, matrices, labels = next(turns)
+        nodes, matrices, rows = next(turns)
         x = features.index_select(0, nodes)
         for depth, (layer, matrix) in enumerate(zip(layers, matrices, strict=True)):
             x = peer.activate(layer((x, x[: len(matrix)]), matrix), depth, True)
-        return x, labels
+        return x[rows], graph.labels_of(nodes[rows])
 
     return peer.trainer(layers, outputs, "fp32")
 
@@ -75,17 +89,20 @@ def main() -> None:
         build = partial(SCALES[args.scale].overrides, sampler)
         plain, als = learner_for(build()), learner_for([*build(), "regularizer=als"])
         rounds = BATCHES * (3 if sampler == "neighbor" else 15)
-        peers = interleaved({"ours": stepper(plain, BATCHES), "pyg": pyg_stepper(plain)}, rounds)
-        # A difference of a few per cent takes more rounds to show.
+        sides = {"ours": stepper(plain, BATCHES)}
+        sides["pyg_pruned"] = pyg_stepper(plain, pruned_batches(plain))
+        if sampler != "neighbor":
+            sides["pyg_subgraph"] = pyg_stepper(plain, subgraph_batches(plain))
+        seconds = interleaved(sides, rounds)
+        # A difference of a few per cent shows only in many rounds, taken as pairs.
         sides = {"plain": stepper(plain, 1), "als": stepper(als, 1)}
-        losses = interleaved(sides, 3 * rounds)
+        pairs = zip(*by_round(sides, 3 * rounds).values(), strict=True)
         results[sampler] = {
-            "ours_ms": 1e3 * peers["ours"],
-            "pyg_ms": 1e3 * peers["pyg"],
-            "speedup": peers["pyg"] / peers["ours"],
-            "als_adds_percent": 100 * (losses["als"] / losses["plain"] - 1),
+            **{f"{side}_ms": 1e3 * value for side, value in seconds.items()},
+            **{f"speedup_{side}": seconds[side] / seconds["ours"] for side in list(seconds)[1:]},
+            "als_adds_percent": 100 * median(als / plain - 1 for plain, als in pairs),
         }
-    print(pd.DataFrame(results).T.round(2).to_string())
+    print(pd.DataFrame(results).T.round(2).to_string(na_rep=""))
     save("bench-layers", {"scale": args.scale, "cases": results})
 
 

@@ -12,19 +12,22 @@ from typing import Any
 import torch
 
 OUTPUT = Path(os.environ.get("SMOOTHGRAPH_OUTPUT_ROOT", "outputs"))
+Sides = Mapping[str, Callable[[], Any]]
 
 
-def interleaved(
-    sides: Mapping[str, Callable[[], Any]], rounds: int, warmup: int = 1
-) -> dict[str, float]:
-    """Each side's median seconds. Sides take turns, so that a drifting machine slows them alike."""
+def by_round(sides: Sides, rounds: int, warmup: int = 1) -> dict[str, list[float]]:
+    """Each side's seconds. Sides take turns, so that a drifting machine slows them alike."""
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(warmup + rounds):
         for name, work in sides.items():
             start = time.perf_counter()
             work()
             seconds[name].append(time.perf_counter() - start)
-    return {name: median(values[warmup:]) for name, values in seconds.items()}
+    return {name: values[warmup:] for name, values in seconds.items()}
+
+
+def interleaved(sides: Sides, rounds: int, warmup: int = 1) -> dict[str, float]:
+    return {name: median(values) for name, values in by_round(sides, rounds, warmup).items()}
 
 
 def hardware() -> dict[str, Any]:

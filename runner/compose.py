@@ -44,7 +44,7 @@ class Composer:
         if self.config_dir:
             search_path.prepend("user", f"file://{self.config_dir}", SearchPathQuery("main"))
         self.loader = ConfigLoaderImpl(search_path)
-        self.options = cache(self.loader.get_group_options)
+        self._is_group = cache(self.loader.repository.group_exists)
         self._with_groups = cache(self.job)
 
     def whole(self, overrides: Sequence[str]) -> DictConfig:
@@ -77,7 +77,7 @@ class Composer:
         return config
 
     def _chooses_file(self, override: str) -> bool:
-        return bool(self.options(re.split("[=@]", override.lstrip("+~"))[0]))
+        return self._is_group(re.split("[=@]", override.lstrip("+~"))[0])
 
     def _load(self, overrides: list[str]) -> DictConfig:
         return self.loader.load_configuration("config", overrides, RunMode.RUN)

@@ -32,6 +32,12 @@ def test_a_job_has_the_config_of_the_same_single_run(plan):
     assert [job.config["dataset"]["split_seed"] for job in jobs] == [0, 1, 0, 1]
 
 
+def test_a_job_can_borrow_another_cells_preset(plan):
+    (job,) = plan("backbone=grand_plus", "preset=grand_plus/mag_scholar_c").jobs
+    assert job.config["backbone"]["embed"]
+    assert job.config == compose(job.overrides)
+
+
 def test_the_command_line_narrows_and_redirects_an_experiment(plan):
     jobs = plan("experiment=table1", "dataset=cora", "backbone=mlp", "seed=4,5").jobs
     assert [job.axes for job in jobs] == [

@@ -9,6 +9,7 @@ from torch import Tensor
 from backbones.base import Batch
 from propagation.errors import InputError
 from propagation.random import key_of
+from runner.allocator import HeapGuard
 from runner.settings import Train
 from runner.training.adam import Adam
 from runner.training.feed import sampled_ahead
@@ -31,6 +32,7 @@ class Learner:
         groups = [*model.backbone.parameter_groups(), undecayed]
         self.optimizer = Adam(groups, settings.lr, settings.weight_decay)
         self.parameters = list(model.parameters())
+        self.guard_heap = HeapGuard()
 
     def batches(self, steps: Iterable[int]) -> Iterator[Batch]:
         model = self.model
@@ -75,6 +77,7 @@ class Learner:
         if self.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
         self.optimizer.step()
+        self.guard_heap()
         return dict(zip(terms, ranks.sum(values.detach()), strict=True)), counts
 
     def _seed(self, key: int) -> None:

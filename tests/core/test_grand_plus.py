@@ -55,7 +55,7 @@ def consistency(logits, sharpening, threshold, distance, average_over="confident
 
 @pytest.mark.parametrize("distance", ["l2", "kl"])
 @pytest.mark.parametrize("average_over", ["confident", "batch"])
-def test_the_consistency_loss_and_its_gradient(distance, average_over):
+def test_the_consistency_loss_and_its_gradient(either_form, distance, average_over):
     logits = torch.randn(3, 20, 4, requires_grad=True)
     assert 0 < (logits.softmax(-1).mean(0).amax(1) > 0.4).sum() < 20
     found = consistency_loss(logits, 0.3, 0.4, distance, average_over)
@@ -66,17 +66,26 @@ def test_the_consistency_loss_and_its_gradient(distance, average_over):
 
 @pytest.mark.parametrize("distance", ["l2", "kl"])
 @pytest.mark.parametrize("nodes", [0, 5])
-def test_with_no_confident_node_the_consistency_loss_is_0(distance, nodes):
+def test_with_no_confident_node_the_consistency_loss_is_0(either_form, distance, nodes):
     logits = torch.randn(2, nodes, 4, requires_grad=True)
     found = consistency_loss(logits, 0.1, 0.99, distance)
     assert found == 0
     assert not gradients(found, [logits])[0].any()
 
 
-def test_only_the_slides_form_counts_a_node_on_the_threshold():
+def test_only_the_slides_form_counts_a_node_on_the_threshold(either_form):
     even = torch.zeros(2, 1, 2)
     assert consistency_loss(even, 0.1, 0.5, "kl", "confident") == 0
     assert consistency_loss(even, 0.1, 0.5, "kl", "batch") > 0
+
+
+@pytest.mark.parametrize("distance", ["l2", "kl"])
+def test_the_consistency_loss_is_finite_exactly_when_its_logits_are(either_form, distance):
+    logits = (1e4 * torch.randn(2, 5, 4)).requires_grad_()
+    found = consistency_loss(logits, 0.01, 0.3, distance)
+    assert found.isfinite()
+    assert gradients(found, [logits])[0].isfinite().all()
+    assert consistency_loss(logits * torch.nan, 0.01, 0.3, distance).isnan()
 
 
 def surviving(sparse=False, **settings):

@@ -8,6 +8,7 @@ backbone:
   hidden: 64
   dropout: 0.3
   residual: false
+  self_loops: true
 train:
   epochs: 1000
   weight_decay: 5.0e-05

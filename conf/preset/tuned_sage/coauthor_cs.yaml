@@ -8,6 +8,7 @@ backbone:
   hidden: 512
   dropout: 0.5
   residual: true
+  self_loops: true
 train:
   epochs: 1500
   weight_decay: 0.0005

@@ -12,6 +12,8 @@ from propagation.errors import InputError
 
 SHIPPED = Path(conf.__file__).parent
 GLOBAL_HEADER = re.compile(rb"^\s*#\s*@package\s+_global_\s*$", re.MULTILINE)
+# Hydra stops reading the header at the first line that is neither empty nor starts with "# @".
+HEADER_LINE = re.compile(rb"\s*(#\s*@.*)?")
 log = logging.getLogger("smoothgraph")
 
 
@@ -63,7 +65,10 @@ def _check(folder: Path, file: Path) -> None:
     # Behind the mark, Hydra would not see a `# @package` line.
     if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{file} starts with a byte-order mark. Save it as plain UTF-8.")
-    if relative.parts[0] in ("preset", "experiment") and not GLOBAL_HEADER.search(content):
+    header = GLOBAL_HEADER.search(content)
+    if header and not all(map(HEADER_LINE.fullmatch, content[: header.start()].splitlines())):
+        raise InputError(f"{file}: '# @package _global_' counts only at the top. Move it there.")
+    if relative.parts[0] in ("preset", "experiment") and not header:
         raise InputError(f"{file} lacks its first line. Add: # @package _global_")
     if (SHIPPED / relative).exists():
         log.info("Using %s instead of the shipped file", file)

@@ -40,6 +40,8 @@ def test_bad_input_gets_one_line_and_leaves_no_run(stage, arguments, expected):
         ("preset/mlp/corra.yaml", "# @package _global_\n", "Did you mean cora?"),
         ("preset/mlp/demo.yml", "# @package _global_\n", "Rename it to demo.yaml"),
         ("preset/mlp/demo.yaml", "seed: 1\n", "# @package _global_"),
+        ("preset/mlp/demo.yaml", "# mine\n# @package _global_\n", "counts only at the top"),
+        ("backbone/mlp.yaml", "# mine\r\n\r\n# @package _global_\r\n", "counts only at the top"),
         ("preset/mlp/demo.yaml", "\ufeff# @package _global_\n", "byte-order mark"),
         ("presets/mlp/demo.yaml", "# @package _global_\n", "Rename it to preset"),
         ("preset/mlp/demo.yaml", "# @package _global_\ntrain: {epoch: 1}", "train.epochs?"),

@@ -12,7 +12,8 @@ from runner.cli import main
 from runner.store import RunFolder
 
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
-FILES = dict(re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
+BLOCKS = re.findall(r"```(?:python|yaml)\n(.*?)```", PAGE, re.DOTALL)
+FILES = {re.search(r"^# (\S+)$", block, re.MULTILINE)[1]: block for block in BLOCKS}
 BACKBONE, REGULARIZER, DATASET = re.findall(r"```sh\nsmoothgraph (.*)\n```", PAGE)
 
 

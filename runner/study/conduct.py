@@ -12,7 +12,7 @@ from runner.compose import Composer
 from runner.report import files, render
 from runner.report.document import Section
 from runner.report.groups import bucket
-from runner.study import design, page, planning, records, scores, verdict
+from runner.study import design, overview, page, planning, records, scores, verdict
 from runner.study.planning import Jobs, Planner
 from runner.study.records import Record
 from runner.sweep import conduct, listing, plan
@@ -80,7 +80,7 @@ def _carry_out(sweep: Plan, composer: Composer, dry_run: bool) -> bool:
 def _write(found: Sequence[Record], out: Path) -> list[Section]:
     sections = page.sections(found)
     files.save(out / RUNS, records.text(found))
-    files.save(out / TABLES, render.markdown(sections))
+    files.save(out / TABLES, render.markdown([overview.section(found), *sections]))
     return sections
 
 

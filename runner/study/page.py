@@ -1,6 +1,6 @@
 """The study's tables, a section per graph, from its records alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -39,6 +39,23 @@ def sections(records: Sequence[Record]) -> list[Section]:
 
 def title(record: Record) -> str:
     return names.spelled("dataset", record.dataset)
+
+
+def differences_table(
+    caption: str,
+    labels: list[str],
+    words: Mapping[tuple[Method, Method], list[str]],
+    metrics: Sequence[Metric],
+) -> Table:
+    """A row for each pair that has a common seed. `words` fill the columns of `labels`."""
+    tests = {metric: compared(list(words), metric) for metric in metrics}
+    rows = []
+    for pair, label in words.items():
+        if first := tests[metrics[0]].get(pair):
+            cells = [tests[m][pair].cell(m) if pair in tests[m] else Cell("–") for m in metrics]
+            rows.append([*map(Cell, label), Cell(str(first.difference.n)), *cells])
+    header = [*labels, "n", *(metric.title for metric in metrics)]
+    return Table(slug(caption), caption, header, rows, len(labels), [PAIRED], headline=False)
 
 
 def _section(graph: Sequence[Record]) -> Section:
@@ -98,16 +115,9 @@ def _means(final: Sequence[Method], overrides: str) -> Table:
 
 def _paired(caption: str, pairs: Pairs, metrics: Sequence[Metric], baseline: bool = False) -> Table:
     """With `baseline`, a column names the regularizer that is subtracted."""
-    tests = {metric: compared(pairs, metric) for metric in metrics}
     labels = [*LABELS, *(["Minus"] if baseline else [])]
-    rows = []
-    for pair in pairs:
-        if first := tests[metrics[0]].get(pair):
-            words = [*pair[0].words, pair[1].words[1]][: len(labels)]
-            cells = [tests[m][pair].cell(m) if pair in tests[m] else Cell("–") for m in metrics]
-            rows.append([*map(Cell, words), Cell(str(first.difference.n)), *cells])
-    header = [*labels, "n", *(metric.title for metric in metrics)]
-    return Table(slug(caption), caption, header, rows, len(labels), [PAIRED], headline=False)
+    words = {pair: [*pair[0].words, pair[1].words[1]][: len(labels)] for pair in pairs}
+    return differences_table(caption, labels, words, metrics)
 
 
 def _chosen(final: Sequence[Method], tuning: Sequence[Method]) -> Table:

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from runner.cli import main
-from runner.study import page, records
+from runner.study import overview, page, records
 from runner.study.records import Record
 
 
@@ -69,6 +69,24 @@ def test_temperature_balance_and_ablations_subtract_their_own_baseline():
         assert cell.text.startswith(estimate(100 * (ours - als)))
 
 
+def test_the_overview_averages_each_seed_over_the_settings_that_both_sides_have():
+    plain, ls, sage_plain, sage_ls, balanced = (noisy(0.7 + i / 50, i) for i in range(5))
+    found = runs("plain", plain) + runs("ls", ls) + runs("ls", balanced, balanced=True)
+    found += runs("plain", sage_plain, backbone="graphsage")
+    found += runs("ls", sage_ls[:9], backbone="graphsage")
+    found += runs("ls", noisy(0.1, 5), backbone="graphsaint") + runs("ls", [0.1], stage="tuning")
+    means, smoothing, balance = (
+        [row[table.header.index("Accuracy (%)")].text for row in table.rows]
+        for table in overview.section(found).tables
+    )
+    pooled_plain, pooled_ls = 50 * (plain + sage_plain)[:9], 50 * (ls + sage_ls)[:9]
+    assert means == [estimate(pooled_plain, sign=""), estimate(pooled_ls, sign="")]
+    assert [text.partition(", p")[0] for text in smoothing + balance] == [
+        estimate(pooled_ls - pooled_plain),
+        estimate(100 * (balanced - ls)),
+    ]
+
+
 @pytest.mark.parametrize(
     ("ls", "plain", "verdict"),
     [
@@ -99,7 +117,8 @@ def test_files_join_into_one_page_and_names_stay_text(tmp_path):
     assert records.read([tmp_path / "out" / "runs.csv"]) == first + second
     assert "\n\"'=a|" in (tmp_path / "out" / "runs.csv").read_text("utf-8")
     lines = (tmp_path / "out" / "tables.md").read_text("utf-8").splitlines()
-    assert [line for line in lines if line.startswith("## ")] == ["## graph", r"## =a\|\<b\>, é"]
+    headings = ["## Overview", "## graph", r"## =a\|\<b\>, é"]
+    assert [line for line in lines if line.startswith("## ")] == headings
 
 
 GOOD = records.text(runs("ls", [0.5, 0.75]))

@@ -87,6 +87,16 @@ def test_the_overview_averages_each_seed_over_the_settings_that_both_sides_have(
     ]
 
 
+def test_the_overview_compares_within_each_graph():
+    found = runs("plain", [0.5]) + runs("ls", [0.6])
+    found += runs("plain", [0.9], dataset="other") + runs("ls", [0.7], dataset="other")
+    rows = overview.section(found).tables[1].rows
+    assert [(row[0].text, row[4].text) for row in rows] == [
+        ("graph", "+10.00, no test"),
+        ("other", "-20.00, no test"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("ls", "plain", "verdict"),
     [

@@ -1,0 +1,19 @@
+"""The study's tables in docs/results.md are those that its CSV file gives."""
+
+import re
+from pathlib import Path
+
+from runner.cli import main
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_page_agrees_with_the_recorded_runs(tmp_path):
+    assert main(["study", "--from", str(DOCS / "study-runs.csv"), "--out", str(tmp_path)]) == 0
+    rebuilt = (tmp_path / "tables.md").read_text("utf-8")
+    page = (DOCS / "results.md").read_text("utf-8")
+    study = page.partition("\n## When does smoothing help?\n")[2].partition("\n## ")[0]
+    tables = re.findall(r"(?:^\|.*\n)+", study, re.MULTILINE)
+    assert len(tables) == 4
+    for table in tables:
+        assert table in rebuilt

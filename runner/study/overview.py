@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import Any, cast
 
 from runner.report.comparisons import against_regularizers
-from runner.report.document import Cell, Section, Table
+from runner.report.document import Section
 from runner.report.groups import bucket
 from runner.report.statistics import CONFIDENCE
-from runner.study.page import Pairs, differences_table, title
+from runner.study.page import Pairs, differences_table, means_table, title
 from runner.study.records import TEST_SCORES, Record
 from runner.study.scores import (
     ACCURACY,
@@ -19,8 +19,12 @@ from runner.study.scores import (
     SCALED_NLL,
     TEST,
     Method,
-    mean_cell,
     methods,
+)
+
+AVERAGED = (
+    "Each seed's test scores are averaged over the backbones, without balanced batches. "
+    f"A cell is the mean over n seeds, with its {CONFIDENCE:.0%} interval."
 )
 
 
@@ -38,7 +42,13 @@ def section(records: Sequence[Record]) -> Section:
             without, with_ = sorted(sides, key=lambda method: method.record.balanced)
             balanced.append((with_, without))
     tables = [
-        _means(pooled),
+        means_table(
+            "Scores, averaged over the backbones",
+            ["Graph", "Regularizer"],
+            {method: _words(method) for method in pooled},
+            TEST,
+            AVERAGED,
+        ),
         differences_table(
             "Each regularizer minus plain, and minus LS",
             ["Graph", "Regularizer", "Minus"],
@@ -78,17 +88,3 @@ def _mean(rows: Sequence[Record]) -> Record:
 
 def _words(method: Method) -> list[str]:
     return [title(method.record), method.words[1]]
-
-
-def _means(pooled: Sequence[Method]) -> Table:
-    rows = [
-        [*map(Cell, _words(method)), Cell(str(len(method.done)))]
-        + [mean_cell(method, metric) for metric in TEST]
-        for method in pooled
-    ]
-    note = (
-        "Each seed's test scores are averaged over the backbones, without balanced batches. "
-        f"A cell is the mean over n seeds, with its {CONFIDENCE:.0%} interval."
-    )
-    header = ["Graph", "Regularizer", "n", *(metric.title for metric in TEST)]
-    return Table("scores", "Scores, averaged over the backbones", header, rows, 2, [note])

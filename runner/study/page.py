@@ -41,6 +41,23 @@ def title(record: Record) -> str:
     return names.spelled("dataset", record.dataset)
 
 
+def means_table(
+    caption: str,
+    labels: list[str],
+    words: Mapping[Method, list[str]],
+    metrics: Sequence[Metric],
+    note: str,
+) -> Table:
+    """A row for each method. `words` fill the columns of `labels`."""
+    rows = [
+        [*map(Cell, label), Cell(str(len(method.done)))]
+        + [mean_cell(method, metric) for metric in metrics]
+        for method, label in words.items()
+    ]
+    header = [*labels, "n", *(metric.title for metric in metrics)]
+    return Table("scores", caption, header, rows, len(labels), [note])
+
+
 def differences_table(
     caption: str,
     labels: list[str],
@@ -99,18 +116,12 @@ def _scaled(method: Method) -> Method:
 
 
 def _means(final: Sequence[Method], overrides: str) -> Table:
-    columns = (VALID, *TEST)
-    rows = [
-        [*map(Cell, method.words), Cell(str(len(method.done)))]
-        + [mean_cell(method, metric) for metric in columns]
-        for method in final
-    ]
     note = (
         f"Mean over n seeds, with its {CONFIDENCE:.0%} interval. All but the validation accuracy "
         f"are test scores. All runs have {overrides}."
     )
-    header = [*LABELS, "n", *(metric.title for metric in columns)]
-    return Table("scores", "Scores", header, rows, len(LABELS), [note])
+    words = {method: method.words for method in final}
+    return means_table("Scores", LABELS, words, (VALID, *TEST), note)
 
 
 def _paired(caption: str, pairs: Pairs, metrics: Sequence[Metric], baseline: bool = False) -> Table:

@@ -31,16 +31,14 @@ AVERAGED = (
 def section(records: Sequence[Record]) -> Section:
     final = [record for record in records if record.stage == "final"]
     pooled: list[Method] = []
-    smoothing: list[tuple[Method, Method]] = []
     balanced: list[tuple[Method, Method]] = []
     for graph in bucket(final, lambda record: record.dataset).values():
-        own = methods(_pooled([row for row in graph if not row.balanced], by="regularizer"))
-        pooled += own
-        smoothing += cast(Pairs, against_regularizers(own, ("plain", "ls")))
+        pooled += methods(_pooled([row for row in graph if not row.balanced], by="regularizer"))
         # Only the settings that ran both ways are left in.
         if len(sides := methods(_pooled(graph, by="balanced"))) == 2:
             without, with_ = sorted(sides, key=lambda method: method.record.balanced)
             balanced.append((with_, without))
+    smoothing = cast(Pairs, against_regularizers(pooled, ("plain", "ls")))
     tables = [
         means_table(
             "Scores, averaged over the backbones",

@@ -92,5 +92,6 @@ def _method(seeds: Sequence[Record]) -> Method:
 def _run(record: Record, backbone: str) -> Run:
     """The record's columns, and the parts of a result that the report's pairing reads."""
     scores = {"valid": {"accuracy": record.valid_accuracy}, "test": {"accuracy": record.accuracy}}
-    parts = {"config": {"backbone": backbone, "seed": record.seed}, "data": {}, "metrics": scores}
+    config, data = {"backbone": backbone, "seed": record.seed}, {"name": record.dataset}
+    parts = {"config": config, "data": data, "metrics": scores}
     return Run("done", result=vars(record) | parts)

@@ -12,14 +12,15 @@ import numba.extending
 import xxhash
 from numba.core.codegen import get_host_cpu_features
 
-# numba's cache notices an edit to a kernel's own file only, but kernels inline code from these.
+# numba's cache goes by the size and time of a kernel's own file. Kernels also inline these.
 INLINED = ("jit.py", "lanes.py", "random.py", "sampling/drop_node.py")
 _sources = b"".join((Path(__file__).parent / name).read_bytes() for name in INLINED)
 
 
 def serial(function: Callable[..., Any], **options: Any) -> Any:
-    """Compiles a kernel. Its name in the cache ends in a hash of the inlined files."""
-    function.__qualname__ += f"_{xxhash.xxh32_hexdigest(_sources)}"
+    """Compiles a kernel. Its name in the cache ends in a hash of its file and the inlined ones."""
+    own = Path(function.__code__.co_filename).read_bytes()
+    function.__qualname__ += f"_{xxhash.xxh32_hexdigest(_sources + own)}"
     return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
 
 

@@ -2,10 +2,11 @@
 
 import dataclasses
 import hashlib
+import inspect
 import json
 import logging
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,11 @@ class DiskCache:
     def __call__(self, name: str, key: Mapping[str, Any], compute: Callable[[], Arrays]) -> Arrays:
         """The arrays that `compute` gives, mapped copy-on-write: changes never reach the disk.
 
-        An entry is found by `key`, and by the code that `compute`'s module imports.
+        An entry is found by `key`, by the code that `compute`'s module imports, and by the
+        subclass that it runs for.
         """
-        entry = Path(self.root, name, digest([key, code.running(compute.__module__)]))
+        origin = [code.running(compute.__module__), *_subclasses(compute)]
+        entry = Path(self.root, name, digest([key, *origin]))
         if found := read_entry(entry):
             return found
         try:
@@ -56,6 +59,26 @@ class DiskCache:
 
     def _unwritable(self, error: OSError) -> InputError:
         return InputError(f"Cannot write to {self.root} ({error}). Set cache_root=ANOTHER_FOLDER.")
+
+
+def _subclasses(compute: Callable[[], Any]) -> Iterator[Any]:
+    """Describes the `self` of a method or closure, if its class is not the one that wrote it.
+
+    A subclass may override what `compute` calls, and may have settings that the key lacks.
+    """
+    compute = inspect.unwrap(compute)
+    owner = getattr(compute, "__self__", inspect.getclosurevars(compute).nonlocals.get("self"))
+    kind = type(owner)
+    writer = f"{compute.__module__}.{compute.__qualname__}"
+    if dataclasses.is_dataclass(owner) and not writer.startswith(
+        f"{kind.__module__}.{kind.__qualname__}."
+    ):
+        keys = (field.name for field in dataclasses.fields(owner) if field.name != "graph")
+        yield (
+            kind.__qualname__,
+            code.running(kind.__module__),
+            [repr(getattr(owner, key)) for key in keys],
+        )
 
 
 def digest(key: Any) -> str:

@@ -1,16 +1,19 @@
 """The code that computes a result: a hash of each file that its `_target_`s import.
 
-Files are found and parsed but never imported, so that skipping a finished run needs no torch.
+Files are found and parsed but not imported, so that skipping a finished run needs no torch. The
+exception is a file that adds to `sys.path`, since only running it shows where its imports lead.
 """
 
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from importlib import invalidate_caches
-from importlib.machinery import PathFinder
-from importlib.util import cache_from_source, find_spec, resolve_name
+from importlib import import_module, invalidate_caches
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
+from itertools import chain
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,7 +27,11 @@ Code = dict[str, str]
 PACKAGES = ("backbones", "propagation", "regularizers", "runner")
 TRAINER = "runner.training.job"
 """It imports the code that all runs share."""
-COMPUTING_ROOMS = ("runner.training.", "runner.data.", "runner.scores.", "runner.store.old_tables.")
+# These parts of `runner` count only for a `_target_` that lies in them. Any other file counts.
+OTHER_ROOMS = (
+    *("commands", "compose", "config", "predict", "prediction", "report", "run", "search"),
+    *("store", "sweep", "tracking"),
+)
 # These fetch, log or look up, and have no part in a result.
 BYSTANDERS = (
     "runner.data.download.",
@@ -40,13 +47,16 @@ def on_disk(names: Iterable[str]) -> Code:
     """The code that these modules, classes or functions import, as its files are now.
 
     A name without a file, such as a class in a notebook, may have been edited at any time. So it
-    gets a new hash each time, and nothing stored is taken for its work.
+    gets a new hash each time, and nothing stored is taken for its work. So does a module that is
+    found only once a function has added to `sys.path`.
     """
     names = list(names)
+    summaries = {module: summary(path) for module, path in sorted(_files(names).items())}
+    if any(found.extends_path == "when called" for found in summaries.values()):
+        own = (found.imports for module, found in summaries.items() if is_users(module))
+        names += [top for top in map(_top, chain(*own)) if top and not _spec(top)]
     unreadable = {name: uuid4().hex for name in names if not any(_found(name))}
-    return {
-        module: summary(path).hash for module, path in sorted(_files(names).items())
-    } | unreadable
+    return {module: found.hash for module, found in summaries.items()} | unreadable
 
 
 def imported(*names: str) -> Code:
@@ -80,6 +90,19 @@ def differences(one: Code, other: Code) -> list[str]:
     return [module if module == UNRECORDED else _file_name(module) for module in modules]
 
 
+def is_users(module: str) -> bool:
+    return _top(module) not in PACKAGES
+
+
+def copy_users_files(code: Code, folder: Path) -> None:
+    """Those that are no part of smoothgraph or of a library, laid out so that they import."""
+    for module, path in chain(*map(_found, filter(is_users, code))):
+        if module != "__main__" and not _is_library(_top(module)):
+            stem = module.replace(".", "/") + "/__init__" * (path.stem == "__init__")
+            (folder / stem).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / f"{stem}.py")
+
+
 def unload_edited(wanted: Code) -> None:
     """Have a method imported anew if this process holds another version, as a notebook may."""
     loaded = _loaded(wanted)
@@ -92,8 +115,6 @@ def unload_edited(wanted: Code) -> None:
         )
     for module in loaded:
         if stale & _files([module]).keys():
-            # Python's own cache misses an edit that keeps a file's size and second.
-            Path(cache_from_source(_path_of(module))).unlink(missing_ok=True)
             del sys.modules[module]
     invalidate_caches()
     _remembered.cache_clear()
@@ -128,7 +149,8 @@ def _version_held(module: str) -> str | None:
     """None if that is unknown, because the file has changed while this process ran."""
     if noted := _noted(module):
         return noted
-    if propagation.IMPORTED_AT < _path_of(module).stat().st_mtime <= time.time():
+    # A file that is moved into place keeps its mtime, but not its ctime.
+    if propagation.IMPORTED_AT < _path_of(module).stat().st_ctime <= time.time():
         return None
     return summary(_path_of(module)).hash
 
@@ -137,42 +159,56 @@ def _file_name(module: str) -> str:
     return module.replace(".", "/") + ".py"
 
 
-def _files(names: Iterable[str]) -> dict[str, Path]:
+def _files(names: list[str]) -> dict[str, Path]:
     """The files that the names lead to, by module. Libraries are left out, unless one is named."""
-    queue = list(names)
-    seen, files = set(queue), {}
-    followed = dict.fromkeys([*PACKAGES, *(_prefixes(name)[0] for name in queue)], True)
+    files = _reached(names)
+    for module in filter(is_users, files):
+        if summary(files[module]).extends_path != "no" and module not in sys.modules:
+            with suppress(Exception):  # Training imports it again, and reports the error.
+                import_module(module)
+            return _files(names) if module in sys.modules else files
+    return files
+
+
+def _reached(names: list[str]) -> dict[str, Path]:
+    queue, seen, files = list(names), set(names), {}
+    followed = dict.fromkeys([*PACKAGES, *map(_top, names)], True)
+    skipped = tuple(f"runner.{room}." for room in OTHER_ROOMS)
+    skipped = (
+        *(room for room in skipped if not any(n.startswith(room) for n in names)),
+        *BYSTANDERS,
+    )
     while queue:
         for module, path in _found(queue.pop()):
-            if module in files or not _computes(module):
+            if module in files or f"{module}.".startswith(skipped):
                 continue
             files[module] = path
             package = module if path.stem == "__init__" else module.rpartition(".")[0]
             for name in _imports(path, package):
-                top = name.partition(".")[0]
-                if top not in followed:
-                    followed[top] = not _is_library(top)
-                if followed[top] and name not in seen:
+                if _top(name) not in followed:
+                    followed[_top(name)] = not _is_library(_top(name))
+                if followed[_top(name)] and name not in seen:
                     seen.add(name)
                     queue.append(name)
     return files
 
 
-def _computes(module: str) -> bool:
-    name = f"{module}."
-    if name.startswith("runner."):
-        return name.startswith(COMPUTING_ROOMS) and not name.startswith(BYSTANDERS)
-    return True
-
-
 def _is_library(package: str) -> bool:
-    if package in sys.stdlib_module_names:
+    spec = None if package in sys.stdlib_module_names else _spec(package)
+    if spec is None:
         return True
+    place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(place).parts)
+
+
+def _spec(package: str) -> ModuleSpec | None:
     with suppress(ImportError, ValueError):
-        if spec := find_spec(package):
-            place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-            return not {"site-packages", "dist-packages"}.isdisjoint(Path(place).parts)
-    return True
+        return find_spec(package)
+    return None
+
+
+def _top(name: str) -> str:
+    return _prefixes(name)[0]
 
 
 def _prefixes(name: str) -> list[str]:

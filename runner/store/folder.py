@@ -19,6 +19,8 @@ OF_ONE_ATTEMPT = (
     *("failure.json", "log.txt", "resumed_from", migration.OLD_CONFIG),
     *("wandb_id", "wandb_receipt.json"),
 )
+PARTIAL = ".*.partial"
+"""The files that `replacing` has not finished."""
 Row = dict[str, Any]
 
 
@@ -91,6 +93,11 @@ class RunFolder:
         """The id of the run, made by other code, whose checkpoint --reuse copied here."""
         return self.path / "resumed_from"
 
+    @property
+    def source(self) -> Path:
+        """Copies of the user's own modules that computed the run. It serves as a --config-dir."""
+        return self.path / "source"
+
     def member(self, name: str) -> "RunFolder":
         """In an ensemble's folder, its copy of one of its runs."""
         return RunFolder(self.path / "members" / name)
@@ -112,23 +119,27 @@ class RunFolder:
         return RunFolder(self._beside("attempts")) if self.finished else self
 
     def replace_by(self, attempt: "RunFolder") -> None:
-        """Publish a finished attempt. Files that the user has put here stay. Hold the lock."""
-        for path in self.path.iterdir():
-            is_stale = path.name in OF_ONE_ATTEMPT or path.suffix == ".partial"
-            if not (is_stale or (attempt.path / path.name).exists()):
-                copy = shutil.copytree if path.is_dir() else shutil.copy2
-                copy(path, attempt.path / path.name)
-        replaced = self._beside("attempts", ".replaced")
-        shutil.rmtree(replaced, ignore_errors=True)
-        self.path.rename(replaced)
+        """Publish a finished attempt. Files that the user has put here stay. Hold the lock.
+
+        It only renames, so a full disk cannot cut a file short.
+        """
         self._complete_replacement()
-        shutil.rmtree(replaced, ignore_errors=True)
+        self.path.rename(self._beside("attempts", ".replaced"))
+        self._complete_replacement()
 
     def _complete_replacement(self) -> None:
-        """The second of two renames. If its writer is killed between them, a reader does it."""
-        if not self.path.exists() and self._beside("attempts", ".replaced").exists():
-            with suppress(FileNotFoundError):
+        """All that follows the first rename. If the writer is killed, the next reader does it."""
+        replaced = self._beside("attempts", ".replaced")
+        if not replaced.exists():
+            return
+        with suppress(FileNotFoundError):  # Another process is doing the same.
+            if not self.path.exists():
                 self._beside("attempts").rename(self.path)
+            for old in list(replaced.iterdir()):
+                new = self.path / old.name
+                if not (new.exists() or old.name in OF_ONE_ATTEMPT or old.match(PARTIAL)):
+                    old.rename(new)
+            shutil.rmtree(replaced, ignore_errors=True)
 
     def lock(self, purpose: str = "training") -> FileLock:
         """The system frees it when its process dies."""

@@ -4,17 +4,19 @@ import json
 import logging
 import shutil
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from inspect import signature
 from pathlib import Path
+from pkgutil import resolve_name
 
 import yaml
 
 from runner.store import code, migration
 from runner.store.folder import Row, RunFolder, replacing, write_text
-from runner.store.identity import RunSpec, effective
+from runner.store.identity import RunSpec, effective, flatten
 
 log = logging.getLogger("smoothgraph")
 
@@ -47,6 +49,12 @@ def settle(specs: Sequence[RunSpec], wish: Wish, *, dry_run: bool = False) -> li
     for spec in pending:
         if spec.id in earlier and not dry_run:
             _adopt(spec, earlier[spec.id])
+    if adopted := [(spec, earlier[spec.id]) for spec in pending if spec.id in earlier]:
+        log.info(
+            "--reuse takes %d stored runs. Their code differs in: %s.",
+            len(adopted),
+            _differing(adopted),
+        )
     finished = {id_: run.folder.path.name for id_, run in earlier.items() if run.folder.finished}
     return [replace(spec, id=finished.get(spec.id, spec.id)) for spec in specs]
 
@@ -97,32 +105,63 @@ def _announce(pairs: Sequence[tuple[RunSpec, _Stored]]) -> None:
     pairs = [(spec, run) for spec, run in pairs if not spec.folder.checkpoint.exists()]
     if not pairs:
         return
-    files: set[str] = set()
-    for spec, run in pairs:
-        files.update(code.differences(run.record["code"], spec.code))
-    named = textwrap.shorten(", ".join(sorted(files)), 200, placeholder=" and more")
     finished = sum(run.folder.finished for _, run in pairs)
     log.warning(
         "Stored runs (%d finished, %d interrupted) have these settings and data, but other code: "
         "%s. They stay as they are, and training starts anew. To use them instead, add --reuse.",
-        *(finished, len(pairs) - finished, named),
+        *(finished, len(pairs) - finished, _differing(pairs)),
     )
 
 
+def _differing(pairs: Sequence[tuple[RunSpec, _Stored]]) -> str:
+    """The user's own files come first, since the list may be cut short."""
+    files = {
+        file for spec, run in pairs for file in code.differences(run.record["code"], spec.code)
+    }
+    ordered = sorted(files, key=lambda file: (file.partition("/")[0] in code.PACKAGES, file))
+    return textwrap.shorten(", ".join(ordered), 200, placeholder=" and more") or "no shared file"
+
+
 def _earlier_runs(specs: Sequence[RunSpec], wish: Wish) -> dict[str, _Stored]:
-    """For each id that has one: the latest finished run, or else the latest checkpoint."""
-    by_settings = defaultdict(list)
+    """For each id that has one, the closest run with its settings and data."""
+    # By whether they have format 1 and by their keys, and then by their values of those keys.
+    stored: dict[tuple[bool, frozenset[str]], dict[str, list[_Stored]]] = {}
     for run in _stored_runs(specs[0].settings.output_root):
-        is_old = migration.is_old(run.record["code"])
-        by_settings[is_old, _text(run.record["config"], {})].append(run)
+        keys = effective(run.record["config"], {})
+        kind = migration.is_old(run.record["code"]), frozenset(keys)
+        stored.setdefault(kind, {}).setdefault(_text(keys), []).append(run)
     found = {}
     for spec in specs:
-        alike = by_settings[False, _text(spec.config, {})]
-        alike = alike + by_settings[True, _text(migration.old_defaults(spec.config), {})]
+        alike = []
+        wanted = {False: effective(spec.config, {})}
+        wanted[True] = effective(migration.old_defaults(spec.config), {})
+        for (is_old, names), by_values in stored.items():
+            keys = wanted[is_old]
+            runs = by_values.get(_text({name: keys[name] for name in names & keys.keys()}), [])
+            if runs and all(_is_default(name, keys) for name in keys.keys() - names):
+                alike += runs
         alike = [run for run in alike if run.folder != spec.folder and _has_data(run, spec, wish)]
         if alike:
-            found[spec.id] = max(alike, key=lambda run: (run.folder.finished, run.time))
+            found[spec.id] = min(alike, key=partial(_distance, spec))
     return found
+
+
+def _is_default(key: str, settings: Row) -> bool:
+    """Whether a key has its class's default, as a run had before the class gained the key."""
+    section, _, name = key.rpartition(".")
+    try:
+        default = signature(resolve_name(settings[f"{section}._target_"])).parameters[name].default
+        return _text(flatten({name: default})) == _text({name: settings[key]})
+    except (KeyError, ImportError, AttributeError, TypeError):
+        return False
+
+
+def _distance(spec: RunSpec, run: _Stored) -> tuple[float, ...]:
+    """First the user's own files must agree, and then the method's. A tie goes to the latest."""
+    stored, shared = run.record["code"], code.running(code.TRAINER)
+    changed = [name for name, hash_ in spec.code.items() if stored.get(name) != hash_]
+    own = sum(map(code.is_users, changed)), sum(name not in shared for name in changed)
+    return *own, not run.folder.finished, len(changed), -run.time
 
 
 def _stored_runs(output_root: Path) -> Iterator[_Stored]:
@@ -141,8 +180,8 @@ def _has_data(run: _Stored, spec: RunSpec, wish: Wish) -> bool:
         data = wish.old_data or migration.old_fingerprint(data)
     if run.record["data"] is None:
         return migration.was_started_on(run.folder.path, data)
-    return _text({}, run.record["data"]) == _text({}, data)
+    return _text(flatten(run.record["data"], "dataset.")) == _text(flatten(data, "dataset."))
 
 
-def _text(config: Row, data: Row) -> str:
-    return json.dumps(effective(config, data), sort_keys=True)
+def _text(settings: Row) -> str:
+    return json.dumps(settings, sort_keys=True)

@@ -8,11 +8,14 @@ from propagation.errors import InputError
 from runner import data
 from runner.config.schema import LABELS, refuse_unknown
 from runner.config.settings import COMPONENTS, Config, Settings
+from runner.store import code
 
 
 def settings_of(config: Config) -> Settings:
     """Checks all that needs no torch. The data's paths become absolute, to work from any folder."""
     if isinstance(config.get("dataset"), dict):
+        if code.is_users(reader := str(config["dataset"].get("_target_"))):
+            code.on_disk([reader])  # So that the import below runs no outdated bytecode.
         config = config | {"dataset": data.anchored(config["dataset"])}
     return Settings.of(config)
 
@@ -36,10 +39,10 @@ def check_code(settings: Settings) -> None:
     from backbones.base import require_masking
     from regularizers.base import Regularizer
 
-    code = {name: getattr(settings, name).bound.func for name in COMPONENTS if name != "layer"}
+    named = {name: getattr(settings, name).bound.func for name in COMPONENTS if name != "layer"}
     bound_backbone(settings)
-    if getattr(code["features"], "masks_labels", False) and isinstance(code["backbone"], type):
-        require_masking(code["backbone"])
+    if getattr(named["features"], "masks_labels", False) and isinstance(named["backbone"], type):
+        require_masking(named["backbone"])
     for name, further in settings.also.items():
         kind = further.regularizer.bound.func
         if isinstance(kind, type) and not issubclass(kind, Regularizer):

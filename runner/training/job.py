@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 import time
 from contextlib import nullcontext
 from dataclasses import replace
@@ -17,7 +18,7 @@ from runner.data.dataset import Dataset
 from runner.data.held_out import HeldOut
 from runner.data.summary import log_summary
 from runner.store import code, failure, migration, provenance, published, tables
-from runner.store.folder import FORMAT, Row, RunFolder, write_text
+from runner.store.folder import FORMAT, PARTIAL, Row, RunFolder, write_text
 from runner.store.identity import RunSpec
 from runner.tracking import Recorder
 from runner.training import checkpoint
@@ -61,8 +62,10 @@ def train(spec: RunSpec, dataset: Dataset | None = None) -> bool:
 def _begin(spec: RunSpec) -> RunFolder:
     """The folder to train in. A sound checkpoint is always kept, so that a requeued job ends."""
     folder = spec.folder.attempt
+    if folder != spec.folder and not folder.checkpoint.exists():
+        shutil.rmtree(folder.path, ignore_errors=True)  # Nothing of it can be resumed.
     folder.path.mkdir(parents=True, exist_ok=True)
-    for leftover in (folder.result, *folder.path.glob(".*.partial")):
+    for leftover in (folder.result, *folder.path.glob(PARTIAL)):
         leftover.unlink(missing_ok=True)
     failure.clear(folder)
     if spec.replaces is not None and folder.checkpoint.exists():
@@ -72,6 +75,7 @@ def _begin(spec: RunSpec) -> RunFolder:
             folder.checkpoint.unlink()
     write_text(folder.start, json.dumps(_description(spec)))
     write_text(folder.config, yaml.safe_dump(spec.config, sort_keys=False, allow_unicode=True))
+    code.copy_users_files(spec.code, folder.source)
     return folder
 
 

@@ -54,10 +54,11 @@ def test_a_refused_sweep_leaves_its_runs_done(stage, monkeypatch):
     assert files(folder) == before
 
 
-@pytest.mark.parametrize("renames_done", [0, 1])
+@pytest.mark.parametrize("renames_done", [0, 1, 2])
 def test_a_kill_during_the_replacement_leaves_a_whole_run(stage, monkeypatch, renames_done):
     config = compose(SETTINGS)
     folder, rename, done = run(config), Path.rename, []
+    (folder.path / "emb.npy").write_text("whole")
 
     def dying(path, target):
         if len(done) == renames_done:
@@ -68,4 +69,23 @@ def test_a_kill_during_the_replacement_leaves_a_whole_run(stage, monkeypatch, re
         patched.setattr(Path, "rename", dying)
         run(config, again=True)
     succeeds("predict", folder.path, "--out", "p.csv")
+    assert (folder.path / "emb.npy").read_text() == "whole"
     assert not run(config, again=True).skipped
+
+
+def test_a_users_files_are_moved_and_never_copied(stage, monkeypatch):
+    """A copy could be cut short by a full disk, as that in the leftover attempt was."""
+    config = compose(SETTINGS)
+    folder = run(config)
+    for name in ("emb.npy", "notes.partial", "figures/loss.pdf"):
+        (folder.path / name).parent.mkdir(exist_ok=True)
+        (folder.path / name).write_text("whole")
+    (folder.path / "data").symlink_to("moved elsewhere")
+    inode = (folder.path / "emb.npy").stat().st_ino
+    folder.attempt.path.mkdir(parents=True)
+    (folder.attempt.path / "emb.npy").write_text("who")
+    run(config, again=True)
+    for name in ("emb.npy", "notes.partial", "figures/loss.pdf"):
+        assert (folder.path / name).read_text() == "whole"
+    assert (folder.path / "emb.npy").stat().st_ino == inode
+    assert (folder.path / "data").is_symlink()

@@ -1,18 +1,24 @@
 """Old scores are never reported for new code."""
 
+import json
 import os
+import py_compile
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import pytest
 
 from regularizers.plain import Plain
 from runner.config.settings import Settings
 from runner.data import storage
 from runner.store import code
+from runner.store.cache import DiskCache
 from runner.store.identity import RunSpec
 from runner.sweep.local import Worker
 from runner.training.learner import Learner
@@ -251,3 +257,114 @@ def test_a_class_without_a_file_is_trained_anew_unless_reused(places, monkeypatc
     first, second = run(config), run(config)
     assert first.path != second.path and not second.skipped
     assert run(config, reuse=True).skipped
+
+
+def on_disk_afresh(*names):
+    """As a new command finds it. In this process, the user's modules may be loaded already."""
+    script = f"from runner.store import code; print(code.on_disk({names}))"
+    environment = os.environ | {"PYTHONPATH": f"{REPOSITORY}{os.pathsep}mine"}
+    return subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import sys\nsys.path.insert(0, 'lib')\nimport helper",
+        "import set_paths\nfrom helper import X",
+        "import sys\ndef f():\n    sys.path.append('lib')\n    import helper",
+        "import importlib, set_paths\nimportlib.import_module('helper')",
+    ],
+)
+def test_a_helper_counts_however_it_is_found(stage, source):
+    for folder in ("mine", "lib"):
+        Path(folder).mkdir()
+    Path("mine/method.py").write_text(source)
+    Path("mine/set_paths.py").write_text("from site import addsitedir\naddsitedir('lib')")
+    Path("lib/helper.py").write_text("X = 1")
+    first = on_disk_afresh("method.Method")
+    assert "def f" in source or on_disk_afresh("method.Method") == first
+    Path("lib/helper.py").write_text("X = 2")
+    assert on_disk_afresh("method.Method") != first
+
+
+@pytest.mark.parametrize("room", ["", "report/"])
+def test_a_target_counts_anywhere_under_runner(tmp_path, monkeypatch, room):
+    monkeypatch.setattr(find_spec("runner"), "submodule_search_locations", [str(tmp_path)])
+    (tmp_path / room).mkdir(exist_ok=True)
+    (tmp_path / room / "mine.py").write_text("from . import helper")
+    (tmp_path / room / "helper.py").write_text("X = 1")
+    prefix = f"runner.{room.replace('/', '.')}"
+    assert code.on_disk([f"{prefix}mine.Mine"]).keys() >= {f"{prefix}mine", f"{prefix}helper"}
+
+
+def test_a_variant_of_equal_size_and_time_runs_its_own_bytecode(stage, edit):
+    values, variant = Path("mine/tools/inner/values.py"), Path("variant.py")
+    py_compile.compile(values)
+    variant.write_text("SHARES = [0.0, 0.0, 1.0]")
+    shutil.copystat(values, variant)
+    variant.replace(values)
+    succeeds(*COMMAND)
+    assert sys.modules["tilted"].SHARES == [0, 0, 1]
+
+
+def test_a_subclass_has_its_own_cache_entries(tmp_path):
+    @dataclass
+    class Base:
+        def as_method(self):
+            return {"value": np.array(self.number())}
+
+        def as_closure(self):
+            return lambda: {"value": np.array(self.number())}
+
+        def number(self):
+            return 1
+
+    @dataclass
+    class Heir(Base):
+        factor: int
+
+        def number(self):
+            return self.factor
+
+    cache = DiskCache(tmp_path)
+    for owner, expected in ((Heir(2), 2), (Base(), 1), (Heir(3), 3)):
+        for compute in (owner.as_method, owner.as_closure()):
+            assert cache("numbers", {}, compute)["value"] == expected
+
+
+def test_reuse_takes_the_run_whose_own_files_agree(stage, edit, caplog):
+    succeeds(*COMMAND)
+    (first,) = stage.runs()
+    edit()
+    succeeds(*COMMAND)
+    Path("mine/tools/inner/values.py").write_text(FILES["tools/inner/values.py"])
+    for run_folder in stage.runs():  # An upgrade gives the shared code other hashes and new ids.
+        result = run_folder.read_result()
+        result["code"]["runner.training.loop"] = "older"
+        run_folder.result.write_text(json.dumps(result))
+        os.utime(run_folder.result, (0, 1 if run_folder == first else 2))
+        run_folder.path.rename(f"{run_folder.path}_old")
+    assert succeeds(*COMMAND, "--reuse").endswith(f"{first.path}_old\n")
+    assert "differs in: runner/training/loop.py." in caplog.text
+
+
+def test_reuse_takes_a_run_that_lacks_a_new_key_at_its_default(stage, edit):
+    succeeds(*COMMAND)
+    (old,) = stage.runs()
+    source = FILES["tilted.py"].replace("    def soft", "    power: float = 2 / 2\n    def soft")
+    Path("mine/tilted.py").write_text(source)
+    del sys.modules["tilted"]
+    assert succeeds(*COMMAND, "+regularizer.power=1", "--reuse").endswith(f"{old.path}\n")
+    assert not succeeds(*COMMAND, "+regularizer.power=2", "--reuse").startswith("Skipped")
+
+
+def test_a_run_keeps_the_users_source(stage, edit):
+    succeeds(*COMMAND)
+    (run_folder,) = stage.runs()
+    kept = {
+        str(p.relative_to(run_folder.source)): p.read_text()
+        for p in run_folder.source.rglob("*.py")
+    }
+    assert kept == {
+        name: text for name, text in FILES.items() if name.startswith(("tilted", "tools"))
+    }

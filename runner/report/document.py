@@ -3,16 +3,21 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`numbers` are the unrounded values behind the text, which get columns in a CSV file."""
+    """`numbers` are the unrounded values behind the text, which get columns in a CSV file.
+
+    `remarks` become footnotes, and in a CSV file a column.
+    """
 
     text: str
     numbers: Mapping[str, float | None] = field(default_factory=dict)
     strong: bool = False
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass
@@ -26,6 +31,20 @@ class Table:
     labels: int = 1
     notes: list[str] = field(default_factory=list)
     headline: bool = True
+
+    @cached_property
+    def footnotes(self) -> dict[str, str]:
+        """A letter for each remark on a cell. Ask for it only once all rows are there."""
+        remarks = dict.fromkeys(text for row in self.rows for cell in row for text in cell.remarks)
+        return {text: chr(ord("a") + i % 26) * (1 + i // 26) for i, text in enumerate(remarks)}
+
+    def marks(self, cell: Cell) -> str:
+        return ",".join(sorted(self.footnotes[text] for text in cell.remarks))
+
+    @property
+    def beneath(self) -> list[str]:
+        """The footnotes, and then the notes."""
+        return [f"({mark}) {text}" for text, mark in self.footnotes.items()] + self.notes
 
 
 @dataclass

@@ -35,7 +35,7 @@ def _on_settings(groups: Sequence[Group]) -> list[str]:
     for cell in split_by(groups, "dataset", "backbone"):
         label = "{Backbone} on {Data set}".format_map(names.parts(cell[0]))
         changes = [f"{k}={shown(v)}" for group in cell for k, v in group.entry.changes.items()]
-        sources = [str(group.first.config["preset"]["source"]) for group in cell if group.results]
+        sources = [group.entry.preset or "" for group in cell]
         if changes:
             listed = ", ".join(dict.fromkeys(changes))
             notes.append(f"{label} differs from the shipped settings: {listed}.")

@@ -86,11 +86,16 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
+def _marked(table: Table, cell: Cell) -> str:
+    """The marks come first, so that the digits of a column stay aligned."""
+    return f"({table.marks(cell)}) {cell.text}" if cell.remarks else cell.text
+
+
 def terminal_table(table: Table) -> str:
-    texts = [table.header, *([cell.text for cell in row] for row in grouped(table))]
+    texts = [table.header, *([_marked(table, cell) for cell in row] for row in grouped(table))]
     header, *rows = _aligned([list(map(one_line, row)) for row in texts], table.labels)
     lines = ["  ".join(row).rstrip() for row in [header, ["-" * _width(h) for h in header], *rows]]
-    return "\n".join([one_line(table.title), *lines, *map(one_line, table.notes)])
+    return "\n".join([one_line(table.title), *lines, *map(one_line, table.beneath)])
 
 
 def terminal(sections: Sequence[Section]) -> str:
@@ -108,13 +113,14 @@ def terminal(sections: Sequence[Section]) -> str:
 
 def markdown_table(table: Table) -> str:
     def text(cell: Cell) -> str:
-        return f"**{markdown_text(cell.text)}**" if cell.strong else markdown_text(cell.text)
+        escaped = markdown_text(_marked(table, cell))
+        return f"**{escaped}**" if cell.strong else escaped
 
     header = list(map(markdown_text, table.header))
     rule = ["---" if i < table.labels else "---:" for i in range(len(header))]
     rows = [header, rule, *(list(map(text, row)) for row in grouped(table))]
     body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return "\n\n".join([body, *map(markdown_text, table.notes)])
+    return "\n\n".join([body, *map(markdown_text, table.beneath)])
 
 
 def markdown(sections: Sequence[Section]) -> str:
@@ -133,15 +139,17 @@ def markdown(sections: Sequence[Section]) -> str:
 
 
 def flat(table: Table) -> tuple[list[str], list[list[Any]]]:
-    """Distinct column names, and rows in which each text is followed by its numbers."""
+    """Distinct column names, and rows in which each text is followed by its numbers and remarks."""
     header: list[str] = []
     rows: list[list[Any]] = [[] for _ in table.rows]
     for index, title in enumerate(table.header):
         name = f"{table.header[index - 1]} {title}" if table.header.count(title) > 1 else title
         keys = list(dict.fromkeys(key for row in table.rows for key in row[index].numbers))
-        header += [name, *(f"{name} {key}" for key in keys)]
+        remarked = any(row[index].remarks for row in table.rows)
+        header += [name, *(f"{name} {key}" for key in keys), *[f"{name} note"] * remarked]
         for values, row in zip(rows, table.rows, strict=True):
             values += [row[index].text, *map(row[index].numbers.get, keys)]
+            values += [" ".join(row[index].remarks)] * remarked
     return header, rows
 
 

@@ -20,6 +20,7 @@ class Entry(BaseModel, coerce_numbers_to_str=True):
     names: dict[str, str]
     display_names: dict[str, str | None] = {}
     edition: str | None = None
+    preset: str | None = None
     overrides: list[str] = []
     axes: Row = {}
     changes: Row = {}
@@ -69,6 +70,7 @@ def read_run(folder: RunFolder, entry: Entry | None = None) -> Run:
             # The manifest's come last, since they may be newer than the run.
             "display_names": shown | entry.display_names,
             "edition": result.data.get("edition", "dense"),
+            "preset": result.config["preset"]["source"],
         }
         return Run(entry.model_copy(update=known), "done", result)
     if status.out_of_memory:

@@ -96,6 +96,7 @@ def by_dataset(
     counts = Counter(group.count for group in groups if group.complete and not group.mixed)
     usual = max(counts, key=counts.__getitem__, default=None)
     cells, notes = _cells(groups, metric, rivals, usual), _notes(groups, [metric])
+    cells = {g: replace(cell, remarks=published.remarks(paper, g)) for g, cell in cells.items()}
 
     def add_column(title: str, own: Mapping[Group, Cell]) -> None:
         header.append(title)
@@ -149,9 +150,8 @@ def sizes(groups: Sequence[Group], paper: str | None) -> Table:
         rows.append([label, Cell("measured"), *_measured(group)])
         theirs = published.lookup("datasets", paper, group)
         if paper and theirs:
-            rows.append(
-                [label, Cell("paper"), *_counts(theirs), Cell(theirs["shares"] or "–"), Cell("–")]
-            )
+            source = Cell("paper", remarks=published.remarks_on(paper, group.labels["dataset"]))
+            rows.append([label, source, *_counts(theirs), Cell(theirs["shares"] or "–"), Cell("–")])
             notes[1:] = [f"{published.note(paper)} Its edges are counted in several ways."]
     return Table("statistics", "Sizes", [*header, "Homophily"], rows, 2, notes)
 

@@ -263,6 +263,7 @@ def _entry(job: Job) -> Row:
         "names": {key: section["name"] for key, section in sections.items()},
         "display_names": {k: s["display_name"] for k, s in sections.items() if "display_name" in s},
         "edition": job.settings.dataset.values.get("edition"),
+        "preset": job.settings.preset_source,
         "changes": job.changes,
         "seed": job.settings.seed,
         "id": job.id,

@@ -1,6 +1,7 @@
 """A report says where its data or its settings are not the paper's."""
 
 import json
+import re
 
 import pytest
 from matplotlib.figure import Figure
@@ -45,12 +46,39 @@ def test_an_earlier_releases_runs_are_unverified_until_one_checks_their_files(ou
 
 @pytest.mark.parametrize("data", [True, False])
 @pytest.mark.parametrize("edition", ["sparse", "dense"])
-def test_only_the_sparse_reddit_has_the_als_papers_column(outputs, edition, data):
+def test_both_editions_of_reddit_have_the_als_papers_column_and_a_note(outputs, edition, data):
     axes = "dataset=reddit", "seed=0", f"experiment.reddit_edition={edition}"
     outputs.sweep(*CELL, *axes, data=data)
     outputs.report()
     row = outputs.table("accuracy")[0]
-    assert f"Reddit ({edition})" in row and ("Paper" in row) == (edition == "sparse")
+    assert row["Paper"] == "71.91 ± 0.06"
+    assert "read the dense one in 2021" in row[f"Reddit ({edition}) note"]
+
+
+def test_inferred_presets_and_doubtful_cells_are_marked_in_every_format(outputs):
+    outputs.sweep("experiment=table1", "regularizer=plain", "seed=0", data=False)
+    text = outputs.report()
+
+    def cells_with(words):
+        rows = outputs.table("accuracy")
+        return {f"{r['Backbone']}, {key[:-5]}" for r in rows for key in r if words in r[key]}
+
+    assert cells_with("Will probably") == {"Cluster-GCN, ogbn-products", "SIGN, ogbn-mag"}
+    assert cells_with("our guess") == {
+        *(f"{name}, Flickr" for name in ("GraphSAGE", "Cluster-GCN", "MLP")),
+        *(f"{name}, Reddit (sparse)" for name in ("GraphSAINT", "MLP", "SIGN")),
+        "SIGN, ogbn-mag",
+    }
+    mark = re.search(r"\((\w)\) Will probably be lower", text)[1]
+    assert f"({mark}) lacking data" in text
+    for name, marked in {
+        "report.md": f"| ({mark}) lacking data | 80.16",
+        "report.html": f">{mark}</sup> lacking data",
+        "table1/accuracy.tex": rf"\textsuperscript{{{mark}}}\,lacking data & 80.16",
+        "table1/accuracy.tabular.tex": rf"\textsuperscript{{{mark}}}\,lacking data & 80.16",
+    }.items():
+        page = (outputs.out / name).read_text("utf-8")
+        assert marked in page and f"({mark}) Will probably be lower" in page
 
 
 def test_the_table_of_sizes_names_other_data(outputs):

@@ -112,7 +112,7 @@ def test_grand_table3_has_running_times_and_oom_cells(outputs):
         ("GRAND+ (A)", "11.0 ± 1.4", "136"),
         ("GRAND+ (S)", "11.0 ± 1.4", "80"),
     ]
-    assert re.search(r"GRAND +OOM +OOM", text) and "Time (s)" in text
+    assert re.search(r"GRAND +\(a\) OOM +OOM", text) and "Time (s)" in text
     assert {row["Against"] for row in outputs.table("accuracy-paired")} == {"GRAND+ (P)"}
 
 

@@ -14,7 +14,7 @@ from runner.commands import options
 def define(parser: ArgumentParser) -> None:
     options.add_overrides(parser)
     options.add_dry_run(parser, "read the graph, and list the members only")
-    options.add_reuse(parser, again=False)
+    options.add_reuse(parser)
     parser.add_argument(
         "--new-nodes",
         action="store_true",

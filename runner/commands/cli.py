@@ -46,6 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 description=command.__doc__,
                 formatter_class=argparse.RawDescriptionHelpFormatter,
             )
+            parser.register("action", None, import_module("runner.commands.options").Once)
             command.define(parser)
             return command.execute(parser.parse_intermixed_args(arguments[1:]))
     except Stopped as stop:

@@ -1,10 +1,22 @@
 """Arguments that several commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from runner.config.user_configs import MAIN, default
 from runner.store.reuse import Wish
+
+
+class Once(Action):
+    """Stores an option's value. argparse would let a second one replace the first in silence."""
+
+    def __call__(
+        self, parser: ArgumentParser, found: Namespace, value: Any, flag: Any = None
+    ) -> None:
+        if flag and getattr(found, self.dest) not in (self.default, value):
+            parser.error(f"{flag} is given twice, and only one can count. Give it once.")
+        setattr(found, self.dest, value)
 
 
 def path(text: str) -> Path:
@@ -23,16 +35,15 @@ def add_config_name(parser: ArgumentParser) -> None:
     parser.add_argument("--config-name", "-cn", default=MAIN, metavar="NAME", help=purpose)
 
 
-def add_reuse(parser: ArgumentParser, *, again: bool = True) -> None:
+def add_reuse(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
     purpose = "use stored runs with the same settings and data, whatever code made them"
     either.add_argument("--reuse", action="store_true", help=purpose)
-    if again:
-        either.add_argument("--again", action="store_true", help="train finished runs anew")
+    either.add_argument("--again", action="store_true", help="train finished runs anew")
 
 
 def wish(arguments: Namespace) -> Wish:
-    return Wish(again=getattr(arguments, "again", False), reuse=arguments.reuse)
+    return Wish(again=arguments.again, reuse=arguments.reuse)
 
 
 def add_dry_run(parser: ArgumentParser, purpose: str = "check and list the jobs only") -> None:

@@ -17,11 +17,12 @@ from runner.commands import options
 def define(parser: ArgumentParser) -> None:
     options.add_overrides(parser)
     options.add_dry_run(parser)
-    options.add_reuse(parser, again=False)
+    options.add_reuse(parser)
     parser.add_argument(
         "--from",
         dest="sources",
         nargs="+",
+        action="extend",
         type=options.path,
         metavar="CSV",
         help="train nothing: join these runs.csv files and rebuild their tables in --out",
@@ -42,7 +43,8 @@ def execute(arguments: Namespace) -> int:
     if not arguments.sources:
         study = Study(arguments.overrides, Composer(arguments.config_dir))
         return study.run(arguments.out, options.wish(arguments), arguments.dry_run)
-    if not arguments.out or arguments.overrides or arguments.config_dir or arguments.dry_run:
+    others = "overrides", "config_dir", "dry_run", "again", "reuse"
+    if not arguments.out or any(getattr(arguments, name) for name in others):
         raise InputError("--from takes CSV files and --out DIR, and nothing else.")
     print(runs_csv.rebuild(arguments.sources, arguments.out))
     return 0

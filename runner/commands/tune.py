@@ -16,7 +16,7 @@ from runner.commands import options
 def define(parser: ArgumentParser) -> None:
     options.add_overrides(parser)
     options.add_dry_run(parser, "check the keys and count the trials only")
-    options.add_reuse(parser, again=False)
+    options.add_reuse(parser)
 
 
 def execute(arguments: Namespace) -> int:

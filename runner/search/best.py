@@ -53,6 +53,8 @@ class Best:
         self.composer, self.wish = composer, wish
         self.portfolio = portfolio.load(composer.config_dir)
         (request,) = plan.requests(overrides, composer)
+        points, members = grid.size(request), len(self.portfolio)
+        grid.require_few(points * members, f"{points:,} ensembles of {members} members can make")
         self.outline = plan.make(request, composer)
 
     def run(self, *, new_nodes: bool, dry_run: bool) -> int:
@@ -71,8 +73,10 @@ class Best:
             _say_left_out(job.axes["member"], reason.message)
         for point, team in zip(outline.jobs, teams, strict=True):
             finished = {name: job for name, job in team.items() if job.folder.finished}
+            if new_nodes:
+                finished = {name: job for name, job in finished.items() if _passes_trial(name, job)}
             if not finished:
-                raise InputError("No member finished. Mend the cause above, and run it again.")
+                raise InputError("No member is left. Mend the cause above, and run it again.")
             spec = ensemble.combine(point.settings, finished)
             axes = point.axes | {"member": ensemble.NAME}
             sweep.ensembles.append(Job(axes, point.overrides, spec.settings, spec))
@@ -102,8 +106,8 @@ class Best:
                 continue
             overrides = [*START, *member.overrides(dataset.graph), *point.overrides]
             job = self._job(name, overrides)
-            if new_nodes and not portfolio.scores_any_graph(job.settings):
-                _say_left_out(name, "it reads known labels, or an embedding of this graph.")
+            if new_nodes and (tie := portfolio.tie_to_graph(job.settings)):
+                _say_left_out(name, f"{tie}.")
                 continue
             jobs[name] = replace(job, axes=point.axes | {"member": name})
         if not jobs:
@@ -122,6 +126,15 @@ class Best:
 
 def _say_left_out(name: str, reason: str) -> None:
     print(f"Left out {name}: {reason}", file=sys.stderr)
+
+
+def _passes_trial(name: str, job: Job) -> bool:
+    try:
+        portfolio.score_other_nodes(job)
+    except InputError as error:
+        _say_left_out(name, str(error))
+        return False
+    return True
 
 
 def _summary(result: Result, point: Job) -> str:

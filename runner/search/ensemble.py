@@ -19,8 +19,8 @@ from torch import Tensor
 from propagation.errors import InputError
 from runner.config.settings import Settings
 from runner.search import stacking
-from runner.store import FORMAT, Row, code, source_file, tables, write_text
-from runner.store.cache import digest
+from runner.store import FORMAT, Row, RunFolder, code, source_file, states, tables, write_text
+from runner.store.cache import digest, file_digest
 from runner.store.identity import RunSpec
 from runner.store.result import Result
 from runner.sweep.plan import Job
@@ -41,7 +41,10 @@ CPU = torch.device("cpu")
 
 
 def combine(shared: Settings, jobs: Mapping[str, Job]) -> RunSpec:
-    """Store the ensemble of these finished jobs, unless it is there. `shared` has their data."""
+    """Store the ensemble of these finished jobs, unless it is there. `shared` has their data.
+
+    A member that was trained again keeps its id, so the ensemble also notes each one's result.
+    """
     results = {name: Result.read(job.folder) for name, job in jobs.items()}
     first = next(iter(results.values()))
     portfolio = {name: digest(result.settings)[:8] for name, result in results.items()}
@@ -54,8 +57,14 @@ def combine(shared: Settings, jobs: Mapping[str, Job]) -> RunSpec:
     ids = {name: result.id for name, result in results.items()}
     spec = RunSpec(digest([ids, used])[:16], settings, first.data, used)
     with spec.folder.lock():
-        if spec.pending:
-            _store(spec, results, _fitted(spec, jobs, results))
+        stored = states.examine(spec.folder).result
+        held = {name: member.result for name, member in stored.members.items()} if stored else {}
+        if held != {name: file_digest(job.folder.result) for name, job in jobs.items()}:
+            attempt = spec.folder.attempt
+            shutil.rmtree(attempt.path / "members", ignore_errors=True)
+            _store(attempt, results, _fitted(spec, jobs, results))
+            if attempt != spec.folder:
+                spec.folder.replace_by(attempt)
     return spec
 
 
@@ -82,7 +91,7 @@ def _fitted(spec: RunSpec, jobs: Mapping[str, Job], results: Mapping[str, Result
     score = found["metrics"]["valid"][task.metric]
     members = {
         name: {"id": r.id, "factor": factors[name], "valid_score": r.valid_score}
-        | {"seconds": r.seconds.total}
+        | {"seconds": r.seconds.total, "result": file_digest(r.folder.result)}
         for name, r in results.items()
     }
     seconds = time.perf_counter() - started + sum(r.seconds.total for r in results.values())
@@ -120,15 +129,13 @@ def _logits(job: Job, result: Result, task: Task) -> Tensor:
     return logits
 
 
-def _store(spec: RunSpec, results: Mapping[str, Result], found: Row) -> None:
+def _store(folder: RunFolder, results: Mapping[str, Result], found: Row) -> None:
     """The folder gets its own copy of each member with a weight. result.json comes last."""
-    folder = spec.folder
     for name, result in results.items():
         if found["members"][name]["factor"]:
-            shutil.rmtree(folder.member(name).path, ignore_errors=True)
             shutil.copytree(result.folder.path, folder.member(name).path, copy_function=_link)
     shutil.copyfile(result.folder.held_out, folder.held_out)
-    write_text(folder.config, yaml.safe_dump(spec.config, sort_keys=False, allow_unicode=True))
+    write_text(folder.config, yaml.safe_dump(found["config"], sort_keys=False, allow_unicode=True))
     tables.write_scores(folder, found)
     write_text(folder.result, json.dumps(found, indent=1))
 

@@ -1,11 +1,14 @@
 """The members of `smoothgraph best`, and which of them suit a graph."""
 
+import logging
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+import torch
 import yaml
 
 from propagation.errors import InputError
@@ -14,12 +17,16 @@ from runner.config.compose import key_of
 from runner.config.schema import bind
 from runner.config.settings import Settings
 from runner.config.user_configs import SHIPPED
+from runner.prediction import predict
 from runner.report.document import slug
 from runner.report.groups import beneath
+from runner.sweep.plan import Job
+from runner.training.assembly import load_dataset
 
 FILE = "best.yaml"
 LARGE_NODES, LARGE_EDGES = 50_000, 1_000_000
 SMALL_NODES, FEW_LABELS = 5_000, 100
+TRIAL_NODES = 20_000
 # All members must see the same nodes and labels, and be chosen by the same score.
 COMMON_KEYS = ("dataset", "protocol", "seed", "train.metric")
 
@@ -80,7 +87,26 @@ def _member(name: Any, keys: Any) -> Member:
     return bind(name, Member, keys)()
 
 
-def scores_any_graph(settings: Settings) -> bool:
-    """Whether the model reads neither known labels nor an embedding of its own graph."""
+def tie_to_graph(settings: Settings) -> str | None:
+    """Why the model will not score new nodes, as far as that is known before it trains."""
     plain_input = settings.features.name == "raw" and settings.backbone.name != "label_propagation"
-    return plain_input and settings.post.name in ("none", "temperature")
+    if not (plain_input and settings.post.name in ("none", "temperature")):
+        return "it reads known labels, or an embedding of this graph"
+    fit = load_dataset(settings).fit  # With its own dataset.normalize, a member reads on its own.
+    return fit.tied if fit else None
+
+
+def score_other_nodes(job: Job) -> None:
+    """Raises what `predict` would, by scoring a sample of the graph without any label."""
+    dataset = load_dataset(job.settings)
+    count = dataset.graph.num_nodes
+    nodes = torch.arange(1, count, 1 + count // TRIAL_NODES)
+    graph = dataset.graph.subgraph(nodes)
+    graph = replace(graph, train=graph.train[:0], train_labels=graph.train_labels[:0])
+    labels, rows = dataset.labels[nodes[: graph.num_targets]], np.arange(graph.num_targets)
+    sample = replace(dataset, graph=graph, labels=labels, rows=rows, packed_ids=None)
+    logging.disable(logging.WARNING)  # Its remarks on this sample would only puzzle the user.
+    try:
+        predict(job.folder, sample, ["device=cpu"])
+    finally:
+        logging.disable(logging.NOTSET)

@@ -22,7 +22,7 @@ from runner.sweep.grid import Axis, Choice
 SIGNIFICANT_DIGITS = 3
 SAMPLERS = {"tpe": TPESampler, "random": RandomSampler}
 ATTEMPTS = 10_000
-MOST_KEYS = 256
+MOST_KEYS, POINTS_AT_ONCE = 256, 512
 
 
 @dataclass(frozen=True)
@@ -121,13 +121,23 @@ def spread(space: Mapping[str, Dimension | None], count: int, seed: int) -> list
     They are a Sobol sequence, so a higher count keeps the earlier points. A key's values depend
     only on its position, so the first keys, which all methods share, take the same in each.
     """
-    found: list[list[str]] = []
-    for shares in qmc.Sobol(MOST_KEYS, seed=seed).random_base2(count.bit_length() + 6):
-        pairs = zip(space.values(), map(float, shares), strict=False)
-        point = [key.axis(key.at(share)).choices[0].override for key, share in pairs if key]
-        if len(found) < count and point and point not in found:
-            found.append(point)
-    return found
+    count, sequence = int(min(count, size(space))), qmc.Sobol(MOST_KEYS, seed=seed)
+    found: dict[tuple[str, ...], None] = {}
+    while len(found) < count and any(space.values()):
+        known = len(found)
+        for shares in sequence.random(POINTS_AT_ONCE):
+            pairs = zip(space.values(), map(float, shares), strict=False)
+            found[tuple(k.axis(k.at(share)).choices[0].override for k, share in pairs if k)] = None
+            if len(found) == count:
+                break
+        if len(found) == known:  # Rounding leaves an interval only so many values.
+            break
+    return list(map(list, found))
+
+
+def size(space: Mapping[str, Dimension | None]) -> float:
+    """How many settings it has. With an interval of fractions, that is infinite."""
+    return math.prod(key.size for key in space.values() if key)
 
 
 def declared(overrides: Sequence[str], composer: Composer) -> dict[str, Dimension | None]:

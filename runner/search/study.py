@@ -3,6 +3,7 @@
 docs/tuning.md gives the design. Nothing here reads a test score.
 """
 
+import math
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -77,6 +78,8 @@ class Study:
 
     def run(self, out: Path | None, wish: Wish, dry_run: bool) -> int:
         """Returns the exit status. A stopped job holds up only what depends on it."""
+        finals = math.prod(map(len, self._axes().values())) * len(self.seeds.choices)
+        grid.require_few(finals, "The study has")
         trials = {method: self.trials(method) for method in self.methods()}
         tuning = self._sweep("tuning", [t for own in trials.values() for t in own])
         # The final sweep as if the defaults won, so that a wrong seed is refused now.
@@ -112,12 +115,16 @@ class Study:
             return 1
         return 0
 
-    def methods(self) -> list[Method]:
+    def _axes(self) -> dict[str, list[str]]:
         """A recipe chooses its own regularizer, so it stands beside the regularizers."""
         axes = dict(self.compared)
         axes["regularizer"] = axes["regularizer"] + [
             recipe for recipe in axes.pop("recipe", []) if recipe != "recipe=none"
         ]
+        return axes
+
+    def methods(self) -> list[Method]:
+        axes = self._axes()
         # By task, and the regularizers of one network next to each other.
         order = sorted(axes, key=lambda key: (not beneath(key, TASK), key == "regularizer"))
         return list(product(*(axes[key] for key in order)))
@@ -128,6 +135,8 @@ class Study:
         keys = space.declared([*fixed, *self.intervals], self.composer)
         default = self._trial(method, [])
         settings = bind("tune", TuneSettings, default.jobs[0].config["tune"])()
+        count = min(settings.trials, 1 + space.size(keys)) * len(default.jobs)
+        grid.require_few(count * len(self.methods()), f"tune.trials={settings.trials} makes")
         drawn = space.spread(keys, settings.trials - 1, settings.seed)
         return [default, *(self._trial(method, overrides) for overrides in drawn)]
 

@@ -4,7 +4,6 @@ Nothing here reads a test score.
 """
 
 import json
-import math
 import shlex
 import sys
 from collections.abc import Sequence
@@ -31,7 +30,7 @@ from runner.store.cache import digest
 from runner.store.identity import flatten
 from runner.store.metrics import VALID
 from runner.store.reuse import USUAL, Wish
-from runner.sweep import plan, preset
+from runner.sweep import grid, plan, preset
 from runner.sweep.execute import carry_out
 from runner.sweep.local import Pool
 from runner.sweep.plan import Job, Plan
@@ -63,8 +62,9 @@ class Trial:
         """Its runs as they are stored now. Once all have finished, they are not read again."""
         if self._finished:
             return self._finished
-        no_data = Run(Entry(names={}), "lacking data")
-        group = Group({}, [read_run(job.folder) if job.id else no_data for job in self.jobs])
+        waiting = Run(Entry(names={}), "to do")  # Also while --again has yet to replace a run.
+        runs = [read_run(j.folder) if j.id and not j.run.pending else waiting for j in self.jobs]
+        group = Group({}, runs)
         if damaged := [run for run in group.runs if run.state == "damaged"]:
             raise InputError(damaged[0].problem)
         self._finished = group if group.complete else None
@@ -76,7 +76,8 @@ class Trial:
             return "failed"
         if self.group.complete:
             return fmean(result.valid_score for result in self.group.results)
-        reasons = filter(None, (failure.read(job.folder) for job in plan.identified(self.jobs)))
+        attempts = (job.folder.attempt for job in plan.identified(self.jobs))
+        reasons = filter(None, map(failure.read, attempts))
         return "failed" if any(reason.of_setting for reason in reasons) else "open"
 
 
@@ -108,7 +109,9 @@ class Search:
         ends = (start | {name: end} for name, d in self.space.items() for end in d.extremes[1:])
         self.probes = [*self.outline.jobs, *(self._plan(draw).jobs[0] for draw in ends)]
         self.settings = bind("tune", TuneSettings, self.outline.jobs[0].config["tune"])()
-        self.total = int(min(self.settings.trials, math.prod(d.size for d in self.space.values())))
+        self.total = int(min(self.settings.trials, space.size(self.space)))
+        asked = f"tune.trials={self.settings.trials} makes"
+        grid.require_few(self.total * len(self.outline.jobs), asked)
         # The key leaves out tune.trials, so that raising it continues the search.
         own = sorted(filter(space.changes_results, overrides))
         if not set(self.space) <= set(map(key_of, overrides)):

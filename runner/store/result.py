@@ -56,6 +56,8 @@ class Member(BaseModel):
     factor: float
     valid_score: float
     seconds: float
+    result: str | None = None
+    """A hash of the member's result.json."""
 
 
 class Result(BaseModel):

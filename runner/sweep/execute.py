@@ -75,7 +75,7 @@ def train_missing(plan: Plan, composer: Composer, pool: Pool | None = None) -> F
     manifest.write(plan.output_root, plan.manifest)
     print(listing.headline(plan), file=sys.stderr)
     if skipped := len(plan.runs) - len(pending):
-        print(f"Skipping {skipped} finished. `train --again` trains them anew.", file=sys.stderr)
+        print(f"Skipping {skipped} finished. --again trains them anew.", file=sys.stderr)
     if not pending:
         return []
     session = plan.session

@@ -14,7 +14,6 @@ from propagation.errors import InputError
 from runner.config.compose import Composer, parseable, quoted
 
 MAX_JOBS = 100_000
-TOO_MANY = f"more than {MAX_JOBS:,} jobs. Split the sweep into several."
 CELL_KEYS = ("dataset", "backbone", "regularizer", "seed")
 
 
@@ -61,13 +60,21 @@ def points(grids: Any, request: Grid, composer: Composer) -> list[Point]:
         axes = [_axis(key, values, composer) for key, values in written.items()]
         own.append({axis.name: axis for axis in axes})
     final = _overridden(own, request)
-    if sum(math.prod(len(axis.choices) for axis in grid.values()) for grid in final) > MAX_JOBS:
-        raise InputError(f"The sweep has {TOO_MANY}")
+    require_few(sum(map(size, final)), "The sweep has")
     unique: dict[frozenset[str], Point] = {}
     for grid in final:
         for point in _product(list(grid.values())):
             unique.setdefault(frozenset(point.overrides), point)
     return list(unique.values())
+
+
+def size(grid: Grid) -> int:
+    return math.prod(len(axis.choices) for axis in grid.values())
+
+
+def require_few(jobs: float, subject: str) -> None:
+    if not jobs <= MAX_JOBS:
+        raise InputError(f"{subject} more than {MAX_JOBS:,} jobs. Ask for fewer at a time.")
 
 
 def _overridden(grids: list[Grid], request: Grid) -> list[Grid]:
@@ -130,8 +137,7 @@ def _parsed(override: str, composer: Composer) -> Axis:
         span: Any = parsed.value()
         if not span.step:
             raise InputError(f"{override} has a step of 0. Give it another.")
-        if not (span.stop - span.start) / span.step <= MAX_JOBS:
-            raise InputError(f"{override} makes {TOO_MANY}")
+        require_few((span.stop - span.start) / span.step, f"{override} makes")
     found = list(parsed.sweep_iterator())
     if not found:
         raise InputError(f"{override} gives no values. Give it at least one.")

@@ -71,3 +71,17 @@ def test_report(swept):
 def test_a_wrong_output_root_is_named(stage, command):
     assert str(stage.path / "absent") in refusal(command, "absent")
     assert not (stage.path / "absent").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train --config-dir a -cd b",
+        "best --config-dir a --config-dir b",
+        "paper --config-name a --config-name b",
+        "report --sweep a --sweep b",
+    ],
+)
+def test_a_second_value_of_an_option_is_refused(words):
+    outcome = smoothgraph(*words.split())
+    assert outcome.status == 2 and "is given twice" in outcome.err

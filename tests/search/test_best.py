@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -28,6 +29,15 @@ MEMBERS = {
     "masked": {"settings": f"backbone=tuned_sage features=masked_labels {SMALL}"},
     "spread": {"settings": "backbone=label_propagation", "needs": ["one_label"]},
 }
+REMEMBERS = """
+import torch
+from backbones.mlp import MLP
+
+class Remembers(MLP):
+    def build(self):
+        super().build()
+        self.of_node = torch.nn.Parameter(torch.zeros(self.graph.num_nodes))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -132,10 +142,49 @@ def test_an_ensemble_for_new_nodes_scores_a_graph_without_labels():
     assert torch.allclose(new.probabilities, predict(result.folder).probabilities, atol=1e-5)
 
 
+def test_new_nodes_leave_out_members_that_only_their_reading_or_weights_tie_to_the_graph():
+    graph = table()
+    # Unless it is standardised, column c drowns the others, and the edges supply features.
+    nodes = pd.read_csv("nodes.csv")
+    nodes[["a", "b"]] += 4 * np.eye(3)[CLASSES, :2]
+    nodes["c"] = np.random.default_rng(1).normal(0, 1e6, NODES)
+    nodes.to_csv("nodes.csv", index=False)
+    pd.read_csv("edges.csv").query("source % 3 == target % 3").to_csv("edges.csv", index=False)
+    Path("own").mkdir()
+    Path("own/remembers.py").write_text(REMEMBERS)
+    members = {
+        "rows": MEMBERS["mlp"],
+        "remembers": {"settings": f"backbone=mlp backbone._target_=remembers.Remembers {SMALL}"},
+        "sound": {"settings": f"backbone=mlp {SMALL}"},
+    }
+    outcome = smoothgraph(*command("--new-nodes", *graph, members=members))
+    assert "Left out rows: its features include a spectral embedding" in outcome.err
+    assert "Left out remembers: " in outcome.err
+    folder = RunFolder(Path(outcome.out.splitlines()[-1]))
+    assert list(Result.read(folder).members) == ["sound"]
+    table([""] * NODES, "new.csv")
+    assert len(predict(folder, overrides=["dataset.nodes=new.csv"]).ids) == NODES
+
+
+def test_the_ensemble_follows_a_member_that_was_trained_again(trained):
+    graph, members = table(), {name: MEMBERS[name] for name in ("mlp", "spread")}
+    first = best(*graph, members=members)
+    (first.folder.path / "mine.txt").write_text("kept")
+    member = RunFolder.under("outputs", first.folder.read_result()["members"]["mlp"]["id"])
+    shutil.rmtree(member.path)
+    second = best(*graph, members=members)
+    assert second.folder == first.folder and (first.folder.path / "mine.txt").exists()
+    assert second.folder.member("mlp").result.read_bytes() == member.result.read_bytes()
+    third = best("--again", *graph, members=members)
+    assert trained == ["mlp", "spread", "mlp", "mlp", "spread"]
+    assert third.members["spread"].seconds != second.members["spread"].seconds
+
+
 @pytest.mark.parametrize(
     ("arguments", "members", "words"),
     [
         (["backbone=sign"], MEMBERS, "The portfolio chooses backbone"),
+        (["seed=range(50000)"], MEMBERS, "50,000 ensembles of 3 members can make more than"),
         ([], {}, "best.yaml: It should list members"),
         ([], {"a": {"settings": "seed=1"}}, "All members share seed"),
         ([], {"a": {"settings": "backbone=mlp,sign"}}, "The member a of best.yaml"),
@@ -149,7 +198,10 @@ def test_bad_input_is_refused(arguments, members, words):
 @pytest.mark.parametrize("large", [False, True])
 def test_the_shipped_members_are_valid_and_take_no_preset(large, monkeypatch, trained):
     monkeypatch.setattr(portfolio, "LARGE_NODES", 0 if large else NODES)
-    listed = succeeds("best", "--dry-run", *table())
+    Path("own/preset/sign").mkdir(parents=True)
+    Path("own/preset/sign/table.yaml").write_text("# @package _global_\ntrain: {lr: -1}\n")
+    assert "train.lr=-1" in refusal("train", "--config-dir", "own", *table(), "backbone=sign")
+    listed = succeeds("best", "--config-dir", "own", "--dry-run", *table())
     assert all(f"member={name}" in listed for name in portfolio.load(None)) and not trained
 
 

@@ -39,7 +39,7 @@ class Tuner(Outputs):
         return out.splitlines()
 
     def train(self, plan, *rest, **more):
-        for job in (job for job in plan.runs if not job.folder.finished):
+        for job in (job for job in plan.runs if job.run.pending):
             self.trained.append(job)
             if reason := self.accident(job.config):
                 job.folder.path.mkdir(parents=True, exist_ok=True)
@@ -160,6 +160,13 @@ def test_reuse_keeps_the_trials_of_other_code_and_says_so(tuner):
     assert tuner.run(RATE, "tune.trials=3") == lines and len(tuner.trained) == 1
 
 
+def test_again_trains_the_drawn_trials_anew(tuner):
+    lines = tuner.run(RATE, "tune.trials=2")
+    first, tuner.trained = [job.id for job in tuner.trained], []
+    assert tuner.run(RATE, "tune.trials=2", "--again") == lines
+    assert [job.id for job in tuner.trained] == first
+
+
 def test_a_search_without_a_success_tries_everything_again(tuner):
     tuner.accident = lambda config: Failure("error", "It broke.")
     tuner.run(DROPOUT, status=1)
@@ -180,6 +187,7 @@ def test_a_search_without_a_success_tries_everything_again(tuner):
         ("dataset=cora,demo", "Run a search for each"),
         ("threads=1,2", "does not change a run's result"),
         ("experiment=demo", "takes no experiment"),
+        (f"{RATE} tune.trials=1000000", "makes more than 100,000 jobs"),
         (f"{DROPOUT} tune.trials=0", "tune.trials=0 is not allowed"),
     ],
 )

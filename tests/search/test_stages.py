@@ -47,7 +47,7 @@ class Study(Outputs):
 
     def train(self, plan, *rest, **more):
         manifest.write(plan.output_root, plan.manifest)
-        pending = [job for job in plan.runs if not job.folder.finished]
+        pending = [job for job in plan.runs if job.run.pending]
         for job in (job for job in pending if not self.fails(job.config)):
             finish(job, test=self.test, valid=validation)
             result = job.folder.read_result()
@@ -198,6 +198,13 @@ def test_reuse_keeps_runs_of_other_code_and_the_files_say_so(study, tmp_path):
         assert "| 2, mixed code |" in page and "(different code) |" in page
 
 
+def test_again_tunes_and_measures_anew(study):
+    assert study.run("regularizer=ls", "seed=0") == 0
+    first, study.trained = study.trained, []
+    assert study.run("regularizer=ls", "seed=0", "--again") == 0
+    assert study.trained == first
+
+
 def test_a_dry_run_counts_both_sweeps_and_writes_no_run(study, capsys):
     assert study.run("regularizer=ls", "seed=0,1", "sweep.name=mine", "--dry-run") == 0
     assert capsys.readouterr().out.splitlines()[-2:] == [
@@ -212,6 +219,7 @@ def test_a_dry_run_counts_both_sweeps_and_writes_no_run(study, capsys):
     [
         ("seed=range(99,102)", "seed=100 is a tuning seed"),
         ("dataset.split_seed=0,1", "one value of dataset.split_seed"),
+        ("tune.trials=1000000", "tune.trials=1000000 makes more than 100,000 jobs"),
         ("threads=1,2", "one value of threads"),
         ("backbone=mlp,label_propagation", "Leave that backbone out"),
         ("experiment=table1", "takes no experiment"),
@@ -237,7 +245,7 @@ def test_bad_input_is_refused_before_any_training(study, capsys, override, messa
 )
 def test_a_bad_design_is_refused(study, tmp_path, capsys, text, message):
     (tmp_path / "study.yaml").write_text(text)
-    assert study.run("--config-dir", str(tmp_path)) == 1
+    assert main(["study", "--config-dir", str(tmp_path)]) == 1
     assert message in capsys.readouterr().err
 
 

@@ -21,11 +21,21 @@ Splits = dict[str, Scores]
 
 
 class Moment(BaseModel):
+    step: int = 0
     epoch: int = 0
 
 
 class Seconds(BaseModel):
     total: float
+    epoch: float | None = None
+    inference: float | None = None
+
+
+class Bins(BaseModel):
+    """The test nodes in each bin, and their `train.metric` where it is defined."""
+
+    nodes: list[int]
+    score: list[float | None]
 
 
 class LabelBias(BaseModel):
@@ -87,10 +97,20 @@ class Result(BaseModel):
     confusion: Confusion | None = None
     reliability: Reliability | None = None
     reliability_before_post: Reliability | None = None
+    by_degree: Bins | None = None
+    by_homophily: Bins | None = None
+    valid_noise: list[float] | None = None
+    """Each fold of nodes' part in the validation score's sampling error, by the jackknife.
+
+    The squares add up to its variance. Those of two runs' differences add up to that of a lead.
+    """
     label_bias: LabelBias | None = None
     chosen: Moment = Moment()
     trained: Moment = Moment()
     seconds: Seconds
+    parameters: int | None = None
+    peak_memory_mb: float | None = None
+    peak_device_memory_mb: float | None = None
     device: str | None = None
     threads: int | None = None
 

@@ -9,6 +9,7 @@ from propagation.errors import InputError
 from runner.data.dataset import Dataset
 from runner.scores import ACCURACY, SCORES
 from runner.store import Row
+from runner.training.breakdowns import Breakdowns
 from runner.training.model import Model
 from runner.training.task import Task
 
@@ -35,6 +36,7 @@ class Evaluator:
         self.labels = {split: labels[nodes] for split, nodes in self.nodes.items()}
         self.tracked = [split for split in scored if split in tracked or split == "valid"]
         self.tracked_nodes = torch.cat([self.nodes[split] for split in self.tracked])
+        self.breakdowns = Breakdowns(dataset)
         self._require_metric()
         self._require_trained_classes()
 
@@ -75,7 +77,9 @@ class Evaluator:
                 metrics[split][ACCURACY] = self.dataset.accuracy(predicted[nodes], nodes)
         metrics |= {s: dict.fromkeys(task.reported) for s in SPLITS if s not in self.scored}
         found = {"metrics": metrics, "reliability": judged["test"].reliability()}
-        return found | task.stored() | judged["test"].predictions.by_class()
+        valid, test = judged["valid"].predictions, judged["test"].predictions
+        found |= self.breakdowns.of(task, logits, valid, test)
+        return found | task.stored() | test.by_class()
 
     def valid_loss(self, logits: Tensor) -> float:
         return self.task.nll(logits, self.labels["valid"].to(logits.device))

@@ -6,7 +6,7 @@ import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from inspect import signature
 from pathlib import Path
@@ -31,6 +31,8 @@ class Wish:
     again: bool = False
     reuse: bool = False
     old_data: Row | None = None
+    stamps: dict[str, int] = field(default_factory=dict, compare=False)
+    """By id, the results that --again replaces. A run that two sweeps share is trained once."""
 
 
 USUAL = Wish()
@@ -39,7 +41,9 @@ USUAL = Wish()
 def settle(specs: Sequence[RunSpec], wish: Wish, *, dry_run: bool = False) -> list[RunSpec]:
     """The runs that serve these, which may be stored ones that were adopted now or earlier."""
     if wish.again:
-        return [replace(spec, replaces=spec.folder.stamp or 0) for spec in specs]
+        for spec in specs:
+            wish.stamps.setdefault(spec.id, spec.folder.stamp or 0)
+        return [replace(spec, replaces=wish.stamps[spec.id]) for spec in specs]
     specs = [_adopted(spec) for spec in specs]
     pending = list({spec.id: spec for spec in specs if spec.pending}.values())
     earlier = _earlier_runs(pending, wish) if pending else {}

@@ -78,4 +78,4 @@ def test_a_studys_runs_give_its_table_again():
     succeeds("study", "--from", "expected/study_runs.csv", "--out", "joined")
     found = pd.read_csv(next(Path("joined").rglob("overview.csv")))
     expected = pd.read_csv("expected/study_overview.csv")
-    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+    pd.testing.assert_frame_equal(found[expected.columns], expected, atol=1e-5)

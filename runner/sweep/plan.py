@@ -226,12 +226,14 @@ def _note_changes(jobs: Sequence[Job], shipped: Composer) -> None:
     for job in jobs:
         if job.cell not in changes:
             overrides = [o for o in job.overrides if not o.startswith("experiment")]
+            # An experiment may choose the edition, which the data set's name in a report gives.
+            if edition := job.config["dataset"].get("edition"):
+                overrides.append(f"dataset.edition={edition}")
             try:
                 usual = flatten(resolved(shipped.variant(overrides)))
             except InputError:
                 usual = {}  # The job has a data set or a method of the user's own.
-            # The data set's name in a report gives the edition.
-            compared = usual.keys() - {"seed", "dataset.edition"}
+            compared = usual.keys() - {"seed"}
             own = flatten(job.config)
             changes[job.cell] = {k: v for k, v in own.items() if k in compared and v != usual[k]}
         job.changes = changes[job.cell]

@@ -1,12 +1,13 @@
 """From Hydra overrides to a resolved config, as a plain dict."""
 
 import copy
+import pickle
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import hydra
 import yaml
@@ -45,15 +46,20 @@ def compose(
 class FilesWithDefaults(FileConfigSource):
     """Fills in each file as it is read, so that a later `_target_` does not change its values."""
 
+    read: ClassVar[dict[tuple[str, str], bytes]] = {}
+    """Pickled, since Hydra changes what it is given. A new `Composer` reads the files anew."""
+
     @staticmethod
     def scheme() -> str:
         return "smoothgraph"
 
     def load_config(self, config_path: str) -> ConfigResult:
-        loaded = super().load_config(config_path)
-        if isinstance(loaded.config, DictConfig):
-            fill_in(loaded.config)
-        return loaded
+        if (self.path, config_path) not in self.read:
+            loaded = super().load_config(config_path)
+            if isinstance(loaded.config, DictConfig):
+                fill_in(loaded.config)
+            self.read[self.path, config_path] = pickle.dumps(loaded)
+        return cast(ConfigResult, pickle.loads(self.read[self.path, config_path]))
 
 
 class OurFolders(SearchPathPlugin):
@@ -72,6 +78,7 @@ def starting_hydra(config_dir: Path | None) -> Iterator[None]:
     """Hydra started in this block sees the user's folder. A caller's own Hydra is kept."""
     Plugins.instance().register(OurFolders)
     Plugins.instance().register(FilesWithDefaults)
+    FilesWithDefaults.read.clear()
     shared = GlobalHydra.instance()
     callers = shared.hydra
     shared.hydra = None

@@ -6,7 +6,7 @@ import math
 import pkgutil
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -83,9 +83,23 @@ def refuse_unknown_path(path: str, config: Mapping[str, Any]) -> None:
         section, prefix = known[name], f"{prefix}{name}."
 
 
+@lru_cache(maxsize=1024, typed=True)
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation)
+
+
+def _is_hashable(annotation: Any) -> bool:
+    try:
+        hash(annotation)
+    except TypeError:
+        return False
+    return True
+
+
 def checked(key: str, value: Any, annotation: Any) -> Any:
     try:
-        result = TypeAdapter(annotation).validate_python(value)
+        adapter = _adapter(annotation) if _is_hashable(annotation) else TypeAdapter(annotation)
+        result = adapter.validate_python(value)
     except ValidationError as error:
         reason = error.errors()[0]["msg"].replace("Input should", "It should")
         raise InputError(f"{key}={value} is not allowed. {reason}.") from None

@@ -61,6 +61,11 @@ def reddit(folder: Path, *, edition: Edition = "dense") -> RawGraph:
     return RawGraph(edges_of(read_sparse(edges)), labels, features, splits=[split])
 
 
+def normalization_of(edition: Edition) -> str:
+    """The sparse edition's first two features are raw counts. GraphSAINT standardises it too."""
+    return "standardize" if edition == "sparse" else "none"
+
+
 def _read(folder: Path) -> RawGraph:
     edges, features, classes, roles = (folder / name for name in FILES)
     matrix = read_npy(features)

@@ -3,7 +3,10 @@
 import shutil
 
 import pytest
+import torch
 
+import runner.data
+from runner.config.compose import compose
 from runner.store import published
 from scripts import layouts
 
@@ -30,6 +33,28 @@ def test_a_stand_in_in_the_published_folder_is_named(load, tmp_path, caplog):
     assert found[1].endswith("edges instead of 11,606,919")
     assert found[-1].endswith("instead of 153,932 / 23,699 / 55,334")
     assert "is not the published reddit" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("", "none"),
+        ("dataset.edition=sparse backbone=sign", "standardize"),
+        ("dataset.edition=sparse dataset.normalize=none", "none"),
+        ("experiment=table1 backbone=mlp", "standardize"),
+        ("experiment=table1 backbone=mlp experiment.reddit_edition=dense", "none"),
+    ],
+)
+def test_only_the_sparse_reddit_is_standardised_unasked(words, expected, tmp_path):
+    section = compose(["dataset=reddit", *words.split()])["dataset"]
+    assert section["normalize"] == expected
+    if expected == "standardize":
+        (tmp_path / "Reddit2/raw").mkdir(parents=True)
+        layouts.graphsaint(tmp_path / "Reddit2/raw")
+        deviation, mean = torch.std_mean(
+            runner.data.load(section, tmp_path, tmp_path).graph.features, 0, correction=0
+        )
+        assert max(mean.abs().max(), (deviation - 1).abs().max()) < 1e-5
 
 
 def test_a_generated_graph_with_all_the_advertised_sizes_does_not_pass():

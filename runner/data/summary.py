@@ -68,14 +68,14 @@ def size_line(dataset: Dataset) -> str:
 
 
 def guessing(dataset: Dataset, nodes: torch.Tensor, metric: str) -> tuple[list[str], float]:
-    """The constant guess with the best micro-F1 in training, and its `metric` on `nodes`."""
+    """The constant guess with the best micro-F1 on validation, and its `metric` on `nodes`."""
     graph, labels = dataset.graph, dataset.labels.cpu()[nodes.cpu()].numpy()
-    train = _counts(dataset, graph.train)
-    order = np.argsort(-train, kind="stable")
+    sizes = _counts(dataset, graph.valid)
+    order = np.argsort(-sizes, kind="stable")
     guess, predicted = order[:1], order[0]
     if dataset.multi_label:
-        guessed = len(graph.train) * np.arange(1, len(order) + 1)
-        guess = order[: 1 + np.argmax(train[order].cumsum() / np.maximum(guessed + train.sum(), 1))]
+        guessed = len(graph.valid) * np.arange(1, len(order) + 1)
+        guess = order[: 1 + np.argmax(sizes[order].cumsum() / np.maximum(guessed + sizes.sum(), 1))]
         predicted = np.isin(range(len(order)), guess)
     constant = Predictions(
         labels=labels,

@@ -44,12 +44,17 @@ def test_isolated_nodes_are_warned_of_and_a_slash_in_a_name_is_not(read):
     assert warning.startswith("38 of 40 nodes have no edge")
 
 
+def test_the_constant_guess_is_the_best_one_where_training_has_equal_classes(read):
+    dataset = read(NODES.assign(label=[*"ab"] * 10 + [*"abbbb"] * 4), EDGES)
+    assert summary.guessing(dataset, dataset.graph.valid, "accuracy") == (["b"], 0.8)
+
+
 def test_the_constant_guess_of_several_labels_is_the_best_one(read):
     dataset = read(NODES.assign(label=["a|b", "a", "b", "a|c", "a|d"] * 8), label_separator="|")
-    true = dataset.labels[dataset.graph.train].numpy()
+    true = dataset.labels[dataset.graph.valid].numpy()
     guesses = (np.tile(guess, (len(true), 1)) for guess in product((0, 1), repeat=4))
     best = max(f1_score(true, guess, average="micro") for guess in guesses)
-    assert summary.guessing(dataset, dataset.graph.train, "micro_f1") == (
+    assert summary.guessing(dataset, dataset.graph.valid, "micro_f1") == (
         ["a", "b"],
         pytest.approx(best),
     )

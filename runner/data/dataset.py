@@ -48,6 +48,10 @@ class Dataset:
     by_time: bool = False
     inductive: bool = False
     reads_split_seed: bool = True
+    split_varies: bool = False
+    """False if the run uses the data's own split, and the data has only that one."""
+    named: bool = False
+    """Whether it is one of the shipped data sets, whose scores stand beside published ones."""
 
     @property
     def multi_label(self) -> bool:

@@ -82,7 +82,8 @@ def load(
     differences = _differences(request, dataset, arrays, data["content"])
     if source and differences:
         log.warning("%s is not the published %s: it has %s", folder, name, ", ".join(differences))
-    return replace(dataset, evaluator=source.evaluator if source else None, differences=differences)
+    evaluator = source.evaluator if source else None
+    return replace(dataset, evaluator=evaluator, differences=differences, named=request.is_named)
 
 
 def _differences(request: Request, dataset: Dataset, arrays: Arrays, content: str) -> list[str]:
@@ -190,6 +191,7 @@ def _assemble(
         tied=reason,
         content=content,
     )
+    reads_seed = splits.reads_seed(options, arrays["labels"], own_splits)
     return Dataset(
         name,
         graph,
@@ -203,7 +205,8 @@ def _assemble(
         has_split=has_split,
         by_time=by_time,
         inductive=inductive,
-        reads_split_seed=splits.reads_seed(options, arrays["labels"], own_splits),
+        reads_split_seed=reads_seed,
+        split_varies=reads_seed or bool(options.split_file) or facts["other_splits"],
     )
 
 

@@ -47,6 +47,7 @@ class RawGraph:
     notes, warnings: lines about the files, which each run prints at its start.
     unknown: with several labels a node, a mask of the rows of False that are never negatives.
     by_time: whether `splits` puts the later nodes after the training nodes.
+    other_splits: whether the files hold further splits, which the settings pass over.
     add_structure: whether the edges supply features beside `features`.
     sparse: whether to store the features as CSR. By default, their density decides.
     learn: for a reader whose features depend on the split. It is called once the split is chosen,
@@ -71,6 +72,7 @@ class RawGraph:
     sparse: bool | None = None
     learn: Callable[[Training], "RawGraph"] | None = None
     weights: Any = None
+    other_splits: bool = False
 
 
 def has_label(labels: Any) -> Any:

@@ -74,6 +74,12 @@ class Request:
         return declared(self.cache, **self.reader.keywords) if callable(declared) else declared
 
     @property
+    def is_named(self) -> bool:
+        """Whether the reader is that of a shipped data set, and not one that takes any graph."""
+        package, _, module = self.reader.func.__module__.rpartition(".")
+        return package == "runner.data" and module not in ("table", "pyg_sets")
+
+    @property
     def paths(self) -> dict[str, Path]:
         """The settings that name a file or folder."""
         values = {**self.reader.keywords, "split": self.options.split_file}

@@ -99,7 +99,7 @@ def reader_facts(raw: RawGraph) -> dict[str, Any]:
     lines = {"notes": list(raw.notes), "warnings": list(raw.warnings)}
     structural = raw.features is None or raw.add_structure
     facts = {"structural": structural, "featureless": raw.features is None, "by_time": raw.by_time}
-    return {"fit": raw.fit, **facts, **lines}
+    return {"fit": raw.fit, "other_splits": raw.other_splits, **facts, **lines}
 
 
 def structure_width(num_nodes: int) -> int:

@@ -35,8 +35,10 @@ BINS = 15
 # Beyond it, a threshold's probability would round to 0 or 1.
 LARGEST_LOGIT = 30.0
 VALUES_AT_ONCE = 2**22
-# A class is rare below this fraction of an even share. One with fewer nodes is taken for a stray.
-RARE, FEWEST_NODES = 0.5, 3
+# A class is rare if it has less than this fraction of the mean class's nodes.
+RARE = 0.5
+# A class with fewer training nodes, or fewer labelled nodes, is taken for a slip of the pen.
+FEWEST_TRAINING, FEWEST_LABELLED = 3, 5
 # The powers of the classes' shares that their probabilities may be divided by.
 POWERS = [step / 20 for step in range(31)]
 
@@ -231,17 +233,15 @@ def metric_for(dataset: Dataset, asked: str) -> str:
     """What `train.metric` comes to. Accuracy would choose a model that ignores a rare class."""
     if asked != "auto":
         return asked
-    return MACRO_F1 if _is_table_with_rare_class(dataset) else ACCURACY
+    return MACRO_F1 if _has_rare_class(dataset) else ACCURACY
 
 
 def with_tuned_offsets(task: Task, dataset: Dataset, graph: Graph) -> Task:
-    """For a table's rare class, the likeliest class is a poor rule, unless accuracy is the aim.
+    """For a rare class, the likeliest class is a poor rule, unless accuracy is the aim.
 
     `graph` has the labels that the run trains on.
     """
-    if isinstance(task, SeveralLabels) or task.metric == ACCURACY:
-        return task
-    if not _is_table_with_rare_class(dataset):
+    if isinstance(task, SeveralLabels) or task.metric == ACCURACY or not _has_rare_class(dataset):
         return task
     sizes = graph.train_labels.bincount(minlength=task.classes)
     # A class that has no training node gets no lift.
@@ -249,11 +249,18 @@ def with_tuned_offsets(task: Task, dataset: Dataset, graph: Graph) -> Task:
     return replace(task, log_shares=shares.log())
 
 
-def _is_table_with_rare_class(dataset: Dataset) -> bool:
-    if dataset.multi_label or not dataset.from_table:
+def _has_rare_class(dataset: Dataset) -> bool:
+    """The answer is the same for all splits of the data, so that their runs can be compared.
+
+    Where splits vary, that takes the class counts of all labelled nodes, held-out ones included.
+    """
+    if dataset.multi_label or dataset.named:
         return False
-    sizes = dataset.graph.train_labels.bincount()
-    sizes = sizes[sizes >= FEWEST_NODES] if (sizes >= FEWEST_NODES).sum() > 1 else sizes[sizes > 0]
+    labels, fewest = dataset.graph.train_labels, FEWEST_TRAINING
+    if dataset.split_varies:
+        labels, fewest = dataset.labels[dataset.labels >= 0], FEWEST_LABELLED
+    sizes = labels.bincount()
+    sizes = sizes[sizes >= fewest] if (sizes >= fewest).sum() > 1 else sizes[sizes > 0]
     return bool(sizes.min() < RARE * sizes.float().mean())
 
 

@@ -237,7 +237,7 @@ def test_the_metric_chooses_the_model_and_no_other_is_computed_meanwhile(train, 
 
 
 def test_a_model_that_ignores_a_rare_class_warns_and_the_named_keys_help(train):
-    values = {"train.epochs": 30, "train.lr": 0.05}
+    values = {"train.epochs": 30, "train.lr": 0.05, "train.metric": "accuracy"}
     ignoring = train(small("mlp", "plain", values), rare()).read_result()
     assert ignoring["per_class"]["recall"][0] == 0
     assert ignoring["poor"] == "guessing"

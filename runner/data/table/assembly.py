@@ -172,4 +172,4 @@ class NodeTable:
             if stated is None and self.keys.time_column is None:
                 self.assign(column, "split", form)
             else:
-                self.assign(column, UNUSED, "a split that the keys overrule")
+                self.assign(column, *roles.OVERRULED)

@@ -60,6 +60,7 @@ def read(keys: Any, stored: Mapping[str, Any] | None, scoring: bool) -> RawGraph
         ids=table.ids.to_pylist(),
         unknown=padded(labels.unknown, True),
         by_time=table.one("time") is not None and fit.get("inductive", True),
+        other_splits=roles.OVERRULED in table.roles.values(),
         notes=notes,
         weights=None if weights is None else partial(edges.weights_in, weights, keys.decimal),
     )

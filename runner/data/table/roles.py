@@ -30,6 +30,9 @@ class Role(NamedTuple):
     reason: str
 
 
+OVERRULED = Role(UNUSED, "a split that the keys overrule")
+
+
 def stated(columns: Sequence[Column], keys: Any) -> dict[Column, Role]:
     """The roles that the keys give."""
     roles: dict[Column, Role] = {}

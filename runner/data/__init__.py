@@ -40,6 +40,7 @@ def load(
     cache_root: Path,
     fit: Fit | None = None,
     inductive: bool | None = None,
+    own_fit: Fit | None = None,
 ) -> Dataset:
     """Download, parse and preprocess, as far as that has not been done before.
 
@@ -54,11 +55,14 @@ def load(
     - `graph.train` holds the nodes whose labels the model may read; see `splits.for_scoring`.
     - On the training files, features and labels are those of training, to the bit.
     - If `fit.tied` gives a reason, any files but the training files are refused with it.
+
+    With `own_fit` instead, the files are the run's own, and are read with its split. A table keeps
+    the decisions in that fit, even where today's reader would decide otherwise.
     """
     from runner.data import loading
 
     request = Request.of(settings, cache_root)
-    return loading.load(request, data_root, cache_root, fit, inductive=inductive)
+    return loading.load(request, data_root, cache_root, fit, inductive=inductive, own_fit=own_fit)
 
 
 def from_pyg(

@@ -1,5 +1,6 @@
 """A reader's edge weights: checked, and then scaled so that their unit does not matter."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ from torch import Tensor
 from propagation.errors import DROP_WEIGHTS, InputError
 from propagation.sampling.subgraphs import edges_within, membership
 from propagation.sparse import Csr
+from runner.data.fit import Fit
 
 # These keep sums of weights, and their inverses, within float32.
 LARGEST, LEAST_SCALED = 1e25, 1e-20
-# Weights whose mean differs by this factor are taken to be in another unit.
-OTHER_UNIT = 30
+# Weights that differ by this factor, beyond two standard errors, are taken to be in another unit.
+OTHER_UNIT = 1.5
 
 
 def checked(weights: Any, count: int, origin: str) -> np.ndarray:
@@ -35,30 +37,39 @@ def checked(weights: Any, count: int, origin: str) -> np.ndarray:
 
 def unit_of(adjacency: Csr, seen: Tensor | None = None) -> float | None:
     """The mean weight, or None if all edges weigh the same. Only edges among `seen` nodes count."""
-    values = adjacency.values
-    if values is None or adjacency.nnz == 0 or values.min() == values.max():
-        return None
-    if seen is not None:
-        among = edges_within(adjacency, membership(adjacency, seen), seen)[1]
-        values = values[among] if len(among) else values
-    return float(values.numpy().mean(dtype=np.float64))
+    values = _varying(adjacency, seen)
+    return None if values is None else float(values.mean(dtype=np.float64))
 
 
-def require_same_unit(adjacency: Csr, unit: float) -> None:
-    """Refuse another graph's weights, unless they are like those of mean `unit` in training."""
-    if not adjacency.nnz:
-        return
+def typical_of(adjacency: Csr, seen: Tensor | None) -> float | None:
+    """Like `unit_of`, but the geometric mean, which a few heavy edges hardly move."""
+    values = _varying(adjacency, seen)
+    return None if values is None else float(np.exp(_logs(values).mean(dtype=np.float64)))
+
+
+def unit_in(adjacency: Csr, fit: Fit) -> float | None:
+    """What to divide another graph's weights by. They are refused if their unit is in doubt."""
+    if fit.weight_unit is None or not adjacency.nnz:
+        return fit.weight_unit
     if adjacency.values is None:
         raise InputError(
             "The model was trained with edge weights, and this graph has none. Add them, or name "
             "a table's column with dataset.weight_column."
         )
-    mean = adjacency.values.numpy().mean(dtype=np.float64)
-    if not unit / OTHER_UNIT < mean < unit * OTHER_UNIT:
+    logs = _logs(adjacency.values.numpy())
+    mean = float(adjacency.values.numpy().mean(dtype=np.float64))
+    factor = mean / fit.weight_unit
+    if fit.typical_weight:
+        of_means, factor = factor, math.exp(logs.mean(dtype=np.float64)) / fit.typical_weight
+        if math.isclose(of_means, factor, rel_tol=1e-5):
+            return mean  # These are the weights of training, in whatever unit.
+    luck = 2 * logs.std(dtype=np.float64) / math.sqrt(len(logs) / 2)
+    if abs(math.log(factor)) > math.log(OTHER_UNIT) + luck:
         raise InputError(
-            f"The mean edge weight is {mean:.3g}, and the model was trained with {unit:.3g}. "
+            f"The edge weights are about {factor:.3g} times those that the model was trained with. "
             "Give the weights in the same unit, or train again."
         )
+    return fit.weight_unit
 
 
 def in_units(adjacency: Csr, unit: float | None) -> Csr:
@@ -66,3 +77,17 @@ def in_units(adjacency: Csr, unit: float | None) -> Csr:
     if unit is None or adjacency.values is None:
         return adjacency.with_values(None)
     return adjacency.with_values((adjacency.values / unit).clamp_(LEAST_SCALED, LARGEST))
+
+
+def _varying(adjacency: Csr, seen: Tensor | None) -> np.ndarray | None:
+    values = adjacency.values
+    if values is None or adjacency.nnz == 0 or values.min() == values.max():
+        return None
+    if seen is not None:
+        among = edges_within(adjacency, membership(adjacency, seen), seen)[1]
+        values = values[among] if len(among) else values
+    return values.numpy()
+
+
+def _logs(weights: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log(np.maximum(weights, np.finfo(np.float32).tiny)))

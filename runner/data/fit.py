@@ -22,6 +22,7 @@ class Fit:
     reader: the reader's own part, `RawGraph.fit`. For a table, its columns and their encoders.
     moments: each feature's mean and deviation, under `dataset.normalize=standardize`.
     weight_unit: what the edge weights were divided by, or None if the graph had none.
+    typical_weight: their geometric mean, by which weights in another unit are noticed.
     tied: why the features have a meaning only on the training graph, or None. It covers the data
         alone: a method such as `features=spectral` can tie a model to its nodes as well.
     content: a hash of the training data, by which a tied fit knows its graph.
@@ -34,6 +35,7 @@ class Fit:
     reader: Mapping[str, Any] | None = None
     moments: list[list[float]] | None = None
     weight_unit: float | None = None
+    typical_weight: float | None = None
     tied: str | None = None
     content: str | None = None
 

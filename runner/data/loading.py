@@ -41,6 +41,7 @@ def load(
     fit: Fit | None = None,
     expected: Mapping[str, Any] | None = None,
     inductive: bool | None = None,
+    own_fit: Fit | None = None,
 ) -> Dataset:
     """The files must have the `expected` fingerprint, or their first one, until they are read."""
     name, options, source = request.name, request.options, request.source
@@ -60,15 +61,18 @@ def load(
         "edge_weights": options.edge_weights,
         "code": code.imported(data["_target_"]),
     }
+    learned = [fit.reader] if fit and fit.reader is not None else []
     if fit:
         key["fit"] = digest(fit)
     elif getattr(request.reader.func, "learns", False):
         key["training"] = learning.cache_key(options, inductive)
+        if own_fit and own_fit.reader and "roles" in own_fit.reader:
+            learned = [{**own_fit.reader, "own": True}]
+            key["fit"] = digest(learned)
 
     def parse() -> Arrays:
         log.info("Preparing %s; later runs will find it in the cache", name)
         origin = str(folder) if source else f"dataset={name}"
-        learned = [fit.reader] if fit and fit.reader is not None else []
         raw = [learning.finished(request.reader(folder, *learned), options, inductive)]
         # Popping leaves no reference here, so the edge list is freed early.
         arrays = storage.to_arrays(raw.pop(), origin, options, fit, cache)
@@ -145,7 +149,7 @@ def _assemble(
         split = splits.for_scoring(options, arrays["labels"], own_splits, arrays.get("unknown"))
     else:
         split = splits.choose(options, arrays["labels"], classes, own_splits, arrays.get("unknown"))
-    has_split = fit is None or splits.is_given(options, own_splits)
+    has_split = fit is None or bool(options.split_file or own_splits)
     train, valid, test = (torch.from_numpy(np.sort(rows[part])) for part in split)
     labels = torch.from_numpy(np.empty_like(arrays["labels"]))
     labels.numpy()[rows] = arrays["labels"]
@@ -158,9 +162,8 @@ def _assemble(
     # In the files' order, since the stored one follows the edges of all nodes.
     seen = torch.from_numpy(rows[np.sort(split[0])]) if inductive else None
     features, moments = _normalized(raw, options.normalize, cache, key, fit, seen)
-    unit = fit.weight_unit if fit else edge_weights.unit_of(adjacency, seen)
-    if fit and unit is not None:
-        edge_weights.require_same_unit(adjacency, unit)
+    unit = edge_weights.unit_in(adjacency, fit) if fit else edge_weights.unit_of(adjacency, seen)
+    typical_weight = None if fit else edge_weights.typical_of(adjacency, seen)
     adjacency = edge_weights.in_units(adjacency, unit)
     types = None
     if kinds := about.get("types"):
@@ -188,6 +191,7 @@ def _assemble(
         reader=facts["fit"],
         moments=None if moments is None else moments.tolist(),
         weight_unit=unit,
+        typical_weight=typical_weight,
         tied=reason,
         content=content,
     )

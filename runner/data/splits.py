@@ -112,12 +112,13 @@ def for_scoring(
     """The split of a graph that is only scored. It has training nodes alone, and perhaps none.
 
     They are the nodes whose labels a model may read: those that the split's file or the data's own
-    split trains on, or else all that have a label. Nothing is drawn, as that would drop labels.
+    split trains on, or else all that have a label. The data's own split counts even if the run
+    drew another. Nothing is drawn, as that would drop labels.
     """
     known = np.flatnonzero(labelled_nodes(labels, published, unknown))
     if options.split_file:
         known = np.intersect1d(known, _from_file(options.split_file, len(labels))[0])
-    elif is_given(options, published):
+    elif published:
         train, *held_out = _published(options, published)
         if train is None or options.split == "full":
             given = [part for part in held_out if part is not None]
@@ -127,16 +128,11 @@ def for_scoring(
     return known, known[:0], known[:0]
 
 
-def is_given(options: Options, published: Published) -> bool:
-    """Whether the split comes from a file or with the data, and is not drawn."""
-    return bool(options.split_file or (published and options.split in ("auto", "public", "full")))
-
-
 def reads_seed(options: Options, labels: np.ndarray, published: Published) -> bool:
     """Whether `split_seed` draws a part, or picks one of several splits."""
     if options.split_file:
         return False
-    if not is_given(options, published) or len(published) > 1:
+    if len(published) != 1 or options.split not in ("auto", "public", "full"):
         return True
     return any(part is None or not has_label(labels[part]).any() for part in published[0])
 

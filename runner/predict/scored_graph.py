@@ -52,8 +52,9 @@ def from_files(
         stored = result.config["dataset"]
         reread = [key for key in named - paths.keys() if section[key] != stored.get(key)]
         if not reread and data.fingerprint(section, *places)["split"] == result.data["split"]:
+            fit = data.Fit.read(folder.fit) if folder.fit.exists() else None
             inductive = settings.protocol.given_inductive
-            return ScoredGraph(data.load(section, *places, inductive=inductive), own=True)
+            return ScoredGraph(data.load(section, *places, None, inductive, fit), own=True)
         if reread and not folder.held_out.exists():
             raise InputError(
                 f"These are the files that {folder.path} was trained on. "

@@ -35,6 +35,8 @@ LEARNED: dict[str, dict[str, Any]] = {
 @wraps(today.table, assigned=["__annotations__"])  # It takes the same keys.
 def table(data_root: Path, fit: Mapping[str, Any] | None = None, **given: Any) -> RawGraph:
     keys = SimpleNamespace(**(today.table.__kwdefaults__ or {}) | given)
+    if fit and "roles" in fit:  # Today's code went on from such a run's checkpoint, and wrote it.
+        fit = None if "own" in fit else {**fit, "file_width": fit["file"].get("width")}
     is_first = "missing" not in given  # a255b67 had no such key.
     keys.missing = keys.missing or "error"
     names = [*keys.id_column, keys.label_column, *(keys.split_column or ()), keys.time_column]

@@ -108,7 +108,20 @@ def test_new_files_are_read_as_the_run_read_its_own(table):
     close(grown[:9, :9], EXPECTED[:9, :9])
     assert grown[9, 10] == 25
     assert not table(fit=unweighted).graph.weighted
-    with pytest.raises(InputError, match="in the same unit"):
-        table([(a, b, 100 * weight) for a, b, weight in ROWS], fit=fit)
     with pytest.raises(InputError, match="trained with edge weights"):
         table(header="source,target\n", line="{},{}\n", fit=fit)
+
+
+@pytest.mark.parametrize("factor", [0.1, 1.1, 2, 10])
+def test_weights_in_another_unit_give_the_same_graph_or_are_refused(table, factor):
+    rng = np.random.default_rng(0)
+    rows = [(a, b, rng.lognormal()) for a in range(NODES) for b in range(a)]
+    trained, scaled = table(rows[:350]), [(a, b, factor * weight) for a, b, weight in rows]
+    close(
+        dense(table(scaled[:350], fit=trained.fit).graph.adjacency), dense(trained.graph.adjacency)
+    )
+    for fit in (trained.fit, replace(trained.fit, typical_weight=None)):  # As 8da40b2 stored it.
+        assert table(rows, fit=fit).graph.weighted
+        if factor != 1.1:
+            with pytest.raises(InputError, match="in the same unit"):
+                table(scaled, fit=fit)

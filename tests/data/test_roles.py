@@ -108,6 +108,8 @@ COLUMNS = {
         "children": some("0", "1", "2", "3+"),
         "version": some("1.2.3", "1.10.0"),
         "size": some("10-20", "20-30", "100-200"),
+        "fold": np.resize([*"CEH"], N),
+        "grade": np.resize([*"ABCDE"], N),
     },
     "text": {
         "bio": [" ".join(RNG.choice([*"abcdefghijk"], 5)) for _ in range(N)],
@@ -148,6 +150,40 @@ def test_keys_overrule_the_roles(read):
     assert roles(read(nodes, number_columns=["x", "copy"]))["copy"] == "number"
 
 
+@pytest.mark.parametrize("several", [False, True])
+def test_a_copy_of_a_rare_label_is_found_in_a_large_table(several, read, tmp_path):
+    rows, rng = np.arange(20_000), np.random.default_rng(0)
+    rare = rows % 1000 == 7
+    label = np.where(rare, "fraud", "fine")
+    if several:
+        label = [
+            f"{name}|t{a}|u{b}" for name, a, b in zip(label, rows % 13, rows % 17, strict=True)
+        ]
+    nodes = pd.DataFrame({"id": rows, "label": label, "flag": rare * 1, "x": rng.random(len(rows))})
+    nodes["alarm"] = (rare | (rows % 2500 == 3)) * 1
+    np.save(tmp_path / "x.npy", nodes[["x", "flag"]].to_numpy())
+    dataset = read(nodes, features=str(tmp_path / "x.npy"), structure=False)
+    assert (roles(dataset)["flag"], roles(dataset)["alarm"]) == ("unused", "number")
+    assert several or dataset.fit.reader["file"]["copies"] == [1]
+
+
+def test_what_fixes_the_label_is_left_out_if_it_is_empty_where_the_label_is(read):
+    rng, known = np.random.default_rng(1), np.arange(N) % 6 > 0
+    finer = pd.Series(3 * Y + rng.integers(3, size=N))
+    columns = {
+        "variety": finer.map("v{}".format),
+        "code": finer * 7 % 9,
+        "girth": Y + rng.random(N),
+    }
+    columns["strong"] = columns["variety"].mask(np.arange(N) % 7 == 0, "v0")
+    nodes = NODES.assign(**columns)
+    nodes.loc[~known, "label"] = None
+    assert "unused" not in roles(read(nodes)).values()
+    nodes.loc[~known, [*columns]] = None
+    unused = [name for name, role in roles(read(nodes)).items() if role == "unused"]
+    assert unused == ["variety", "code", "girth"]
+
+
 def test_words_of_any_script_stay_whole(read):
     words = ["दिल", "दाल", "தமிழ்", "كَتَبَ", "ข้าว", "straße"]
     [_, fit] = read(NODES.assign(bio=some(*words)), text_columns="bio").fit.reader["columns"]
@@ -185,7 +221,15 @@ def test_a_lone_test_flag_is_the_test(columns, read):
 
 @pytest.mark.parametrize(
     "columns",
-    [{"fold": np.arange(N) % 5 + 1}, {f"fold_{i}": np.arange(N) % 5 == i for i in range(5)}],
+    [
+        {"fold": np.arange(N) % 5 + 1},
+        {"fold": np.resize([*"ABCDE"], N)},
+        {"CV fold": np.resize([f"Fold {letter}" for letter in "abcde"], N)},
+        {"kfold": np.resize(["I", "II", "III", "IV", "V"], N)},
+        {"cv": np.resize([f"cv-{number}" for number in range(8, 13)], N)},
+        {f"fold_{i}": np.arange(N) % 5 == i for i in range(5)},
+        {f"fold_{letter}": np.arange(N) % 5 == i for i, letter in enumerate("ABCDE")},
+    ],
 )
 def test_each_fold_is_the_test_of_one_split(columns, read):
     train, valid, test = parts(read(NODES.assign(**columns), split_seed=4))

@@ -111,6 +111,20 @@ def test_the_same_graph_saved_anew_keeps_its_held_out_labels_hidden(stage, nodes
     torch.testing.assert_close(by_id(predict(run, None, [override])), by_id(predict(run)))
 
 
+@pytest.mark.parametrize("keys", [[], ["dataset.time_column=day"]])
+def test_a_run_keeps_its_decisions_when_the_reader_changes(stage, nodes, monkeypatch, keys):
+    nodes = nodes.drop(columns="where").assign(copy=nodes.label, fold=np.resize([*"ABCD"], COUNT))
+    nodes.rename(columns={"city": "x"}).to_csv("nodes.csv", index=False)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("runner.data.table.probes.Copies.is_copy", lambda *_: False)
+        earlier.setattr("runner.data.table.parts._codes", lambda _: {})
+        run = trained(stage, *keys, "features=labels", "train.epochs=5", backbone="mlp")
+        before = predict(run).probabilities
+    assert '"copy", "role": "categorical"' in run.fit.read_text()
+    shutil.rmtree("cache")
+    assert torch.equal(predict(run).probabilities, before)
+
+
 def test_a_split_column_can_offer_the_held_out_labels(stage, nodes, caplog):
     run = trained(stage, "dataset.split_column=where")
     nodes.assign(where="train").to_csv("all.csv", index=False)

@@ -219,8 +219,23 @@ def test_a_splits_file_applies_to_another_table_only_if_it_is_named(stage, train
     predicted(run, *NEW, "dataset.split=split.npz")
     assert "28 nodes have a known label" in caplog.text
     Path("split.npz").unlink()
+    grow(without=["part"])
     predicted(run, *NEW)
     assert "54 nodes have a known label" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("key", "column"),
+    [("split=random", "part"), ("time_column=x", "part"), ("split_column=part", "split")],
+)
+def test_the_new_tables_split_hides_labels_whatever_split_the_run_had(trained, key, column):
+    run = trained("backbone=label_propagation", f"dataset.{key}")
+    grow(without=())
+    nodes = pd.read_csv("new.csv", dtype=str, keep_default_na=False)
+    nodes.rename(columns={"part": column}).to_csv("new.csv", index=False)
+    found = predicted(run, *NEW)
+    nodes.assign(label=nodes.label.where(nodes.part == "train")).to_csv("new.csv", index=False)
+    assert found == predicted(run, *NEW)
 
 
 def test_probabilities_and_embeddings_follow_the_rows(stage, trained):

@@ -64,7 +64,7 @@ def table(
     keys = SimpleNamespace(**locals())
     from runner.data.table.reading import read
 
-    return read(keys, fit, scoring=fit is not None)
+    return read(keys, fit, scoring=fit is not None and "own" not in fit)
 
 
 # The features depend on the training nodes; see `RawGraph.learn`.

@@ -73,8 +73,10 @@ class NodeTable:
 
     def has_no_features(self) -> bool:
         """If so, the other columns are settled as unused."""
-        if self.keys.features is not None or self.of_kind(*KINDS) or self.fit:
+        if self.keys.features is not None or self.of_kind(*KINDS) or self.scoring:
             return False
+        if self.fit:
+            return not self.features
         if any(roles.role_of(column, self.keys).kind != UNUSED for column in self.undecided):
             return False
         self.roles |= {column: roles.role_of(column, self.keys) for column in self.undecided}
@@ -152,8 +154,14 @@ class NodeTable:
         """The time column may be a feature too, and an id or a label may be listed as unused."""
         times = self.of_kind("time")
         if self.fit:
-            self.features = roles.matched(self.undecided + times, self.fit["columns"])
-            ignored = (lookup(self.undecided, name) for name in self.keys.ignore_columns or ())
+            candidates = self.undecided + times
+            ignored = [lookup(self.undecided, name) for name in self.keys.ignore_columns or ()]
+            if self.fit.get("own"):
+                # By their places, since columns may share a name.
+                had = dict(zip(self.columns, (c["role"] for c in self.fit["roles"]), strict=True))
+                ignored = [column for column in self.undecided if had[column] == UNUSED]
+                candidates = [c for kind in (*KINDS, "time") for c in had if had[c] == kind]
+            self.features = roles.matched(candidates, self.fit["columns"])
             self.stated = dict.fromkeys(filter(None, ignored), Role(UNUSED, "as in training"))
             for column, fit in zip(self.features, self.fit["columns"], strict=True):
                 self.stated[column] = Role(fit["kind"], "as in training")
@@ -168,8 +176,11 @@ class NodeTable:
         stated = self.keys.split_column
         if stated == [] and list(forms.values()) in ([parts.MASK], [parts.NUMBERED]):
             return  # The one column that resembles a split is a feature.
+        wanted = stated is None and self.keys.time_column is None
+        if self.scoring:  # The run's keys may name columns that only the training table had.
+            wanted = stated != [] and not self.of_kind("split")
         for column, form in forms.items():
-            if stated is None and self.keys.time_column is None:
+            if wanted:
                 self.assign(column, "split", form)
             else:
                 self.assign(column, *roles.OVERRULED)

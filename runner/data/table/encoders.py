@@ -101,7 +101,7 @@ def _numbers(fits: Mapping[Column, Fit], keys: Any, seen: np.ndarray) -> list[np
             gaps.append(np.isnan(values)[:, None])
         filled = ~np.isnan(values)
         _compare_with_training(column, fit, filled, filled[seen].mean() if is_new else None)
-        comparable = not is_new and {"known", "mean"} <= fit.keys() and filled.sum() >= 10
+        comparable = not is_new and fit.get("known") and "mean" in fit and filled.sum() >= 10
         if comparable and abs(np.median(matrix[filled, place])) > FAR_OFF:
             raise _unlike_training(column, "its numbers are far from those")
     return [matrix, *gaps]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ FOLD_NAME = re.compile(r"(cv|k|test|val|valid)?folds?(id|idx|index|no|number)?|c
 NO_PART = {*NO_VALUE, "unused", "unlabelled", "unlabeled", "ignore", "exclude", "excluded"}
 YES, NO = {"true", "1", "yes", "y", "t", "x"}, {"false", "0", "no", "n", "f", *NO_VALUE}
 MAX_VALUES = 30
+ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x"]
+FOLD_PREFIX = re.compile(r"^((fold|split)[ _-]?|[a-z]+[ _-]|[a-z]+(?=[0-9]))")
 TIME_SHARES = (0.6, 0.8)
 WORDS, MASK, NUMBERED = "says train, valid or test", "marks one part", "numbers the parts or folds"
 FOLD = "marks one fold"
@@ -44,7 +47,7 @@ def split_columns(columns: Sequence[Column]) -> dict[Column, str]:
 
 def splits_in(columns: Sequence[Column], named: bool) -> list[Parts]:
     """The splits that these columns hold. `named` says that the user chose the columns."""
-    forms = {_form(column) or WORDS for column in columns}
+    forms = {_form(column) or (NUMBERED if _codes(column) else WORDS) for column in columns}
     stems = {re.sub("[0-9]", "", bare(column.name)) for column in columns}
     if not named and [bare(column.name) for column in columns] == ["train"] and forms == {MASK}:
         raise InputError(
@@ -112,7 +115,7 @@ def _form(column: Column) -> str | None:
     values, name = set(cells) - NO_PART, bare(column.name)
     if _part(column.name) is not None and set(cells) <= YES | NO:
         return MASK
-    if re.fullmatch("(is|in|cv)?fold[0-9]+", name) and set(cells) <= YES | NO:
+    if re.fullmatch("(is|in|cv)?fold([0-9]+|[a-j])", name) and set(cells) <= YES | NO:
         return FOLD
     if not values or len(values) > MAX_VALUES:
         return None
@@ -123,11 +126,26 @@ def _form(column: Column) -> str | None:
     sure = parts >= {0, 1, 2} or (len(parts - {None}) > 1 and known.mean() > 0.9)
     if sure or (called_split and (parts & {0, 2} or values <= SHORT.keys())):
         return WORDS
-    counted = all(re.fullmatch(r"(fold|split)?[ _]?-?[0-9]+", value) for value in values)
     numbered = FOLD_NAME.fullmatch(name) or SPLIT_NAME.fullmatch(name)
-    if (counted and len(values) > 1 and numbered) or (called_split and values == {"0", "1", "2"}):
+    if (numbered and _codes(column)) or (called_split and values == {"0", "1", "2"}):
         return NUMBERED
     return WORDS if re.fullmatch("split|fold[0-9]+", name) and len(values) in (2, 3) else None
+
+
+def _codes(column: Column) -> dict[str, int]:
+    """The number of each cell, if they count as in 3, fold_3, C or III. Otherwise nothing."""
+    values = set(column.lowered()[0]) - NO_PART
+    marks = {value: FOLD_PREFIX.sub("", value) for value in values}
+    prefixes = {bare(value.removesuffix(mark)) for value, mark in marks.items()} - {""}
+    if not 1 < len(values) <= MAX_VALUES or len(prefixes) > 1:
+        return {}
+    if all(re.fullmatch("-?[0-9]+", mark) for mark in marks.values()):
+        return {value: int(mark) for value, mark in marks.items()}
+    # Letters with gaps, such as a protein's folds C, E and H, count nothing.
+    for series in (ROMAN, list(ascii_lowercase)):
+        if set(marks.values()) == set(series[: len(set(marks.values()))]):
+            return {value: series.index(mark) for value, mark in marks.items()}
+    return {}
 
 
 def _by_words(column: Column) -> Parts:
@@ -169,17 +187,17 @@ def _by_masks(columns: Sequence[Column]) -> list[Parts]:
 def _by_numbers(column: Column) -> list[Parts]:
     """0, 1 and 2 are the three parts, unless the column is called like folds."""
     cells, places = column.lowered()
-    codes = np.array(
-        [float(re.sub("[a-z _]", "", c)) if c not in NO_PART else np.nan for c in cells]
-    )
+    known = _codes(column)
+    codes = np.array([known.get(cell, np.nan) for cell in cells])
     folds = [codes[places] == code for code in np.unique(codes[~np.isnan(codes)])]
     sizes = [int(fold.sum()) for fold in folds]
     called_folds = FOLD_NAME.fullmatch(bare(column.name)) or len(folds) > 3
-    if not called_folds and len(folds) == 3 and np.nanmin(codes) >= 0 and sizes[0] > max(sizes[1:]):
+    in_order = all(cell[-1].isdigit() for cell in known) and sizes[0] > max(sizes[1:])
+    if not called_folds and len(folds) == 3 and np.nanmin(codes) >= 0 and in_order:
         return [list(folds)]
     if not called_folds or np.nanmin(codes) < 0:
         raise InputError(
-            f"{column.path}: it is unclear which number in {column.name!r} marks the test nodes. "
+            f"{column.path}: it is unclear which value in {column.name!r} marks the test nodes. "
             f"Write train, valid and test instead. {NOT_A_SPLIT}"
         )
     return _by_folds(folds)

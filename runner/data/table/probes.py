@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from operator import eq
 from typing import Any
 
@@ -22,36 +23,57 @@ EDGE_VISITS = 20_000_000
 EVIDENCE = 5
 # The share of nodes in which a copy may differ. More may, if it has the label's name or words.
 SLIPS, SLIPS_OF_A_NAMESAKE = 0.03, 0.2
+# A copy that the sample shows is confirmed on so many nodes. A list is slow to turn into text.
+CONFIRMING_NODES, PROBED_LISTS = 100_000, 500
 # The share of a numeric copy's variance that may lie within the classes.
 JITTER = 0.001
 
 
 class Copies:
-    """Finds what gives the label away, in a sample of the training nodes."""
+    """Finds what gives the label away, in a sample of the training nodes with every class in it.
 
-    def __init__(self, label: Column, train: np.ndarray, labels: np.ndarray) -> None:
-        probed = spread(np.arange(len(train)), PROBED_NODES)
-        self.nodes, self.label = train[probed], label.take(train[probed])
-        # With several labels a node, each combination counts as a class.
-        self.classes = np.unique(labels[probed], axis=0, return_inverse=True)[1].ravel()
+    `labels` are those of `train`. Of the other rows it knows only which are `unlabelled`.
+    """
+
+    def __init__(
+        self, label: Column, train: np.ndarray, labels: np.ndarray, unlabelled: np.ndarray
+    ) -> None:
+        self.all_labels, self.unlabelled = label, spread(unlabelled, PROBED_LISTS)
+        self.sample = cache(partial(_sample, train, labels))
+        self.label = label.take(self.sample(PROBED_NODES)[0])
 
     def is_copy(self, column: Column) -> bool:
+        # Rare classes are over-represented, so a small sample misses a flag's false alarms.
+        sizes = [PROBED_LISTS] if column.is_nested else [PROBED_NODES, CONFIRMING_NODES]
+        return all(self._is_copy_among(column, *self.sample(size)) for size in sizes)
+
+    def _is_copy_among(
+        self, column: Column, nodes: np.ndarray, classes: np.ndarray, labels: np.ndarray
+    ) -> bool:
         """Whether the class decides the cell, as in a copy, a one-hot column or a coarser label.
 
-        A column that decides the class may be an honest feature, unless it is named after it.
+        A column that decides the class may be an honest feature, unless it is named after the
+        label, or is empty where the label is.
         """
-        # Making text of long lists is slow.
-        picked = spread(np.arange(len(self.nodes)), 500 if column.is_nested else PROBED_NODES)
-        column, classes = column.take(self.nodes[picked]), self.classes[picked]
+        empty = column.take(self.unlabelled).gaps()
+        column = column.take(nodes)
         # Where few nodes share a class, only the same words show a copy.
-        if all(map(eq, _sorted_words(column), _sorted_words(self.label.take(picked)))):
+        if all(map(eq, _sorted_words(column), _sorted_words(self.all_labels.take(nodes)))):
             return True
         filled = ~column.gaps()
         if _decides(classes, filled.astype(int), SLIPS):
             return True
-        if not column.is_nested:
-            values = pd.to_numeric(column.text.to_pylist(), errors="coerce").astype(float)
-            if np.isfinite(values).all() and self._copies(values[:, None]):
+        withheld = len(empty) >= EVIDENCE and empty.mean() > (~filled).mean() + 0.5
+        numbers = pd.to_numeric(column.text.to_pylist(), errors="coerce").astype(float)
+        if np.isfinite(numbers).all() and _constant_in_classes(numbers[:, None], classes):
+            return True
+        known = np.isfinite(numbers)
+        if withheld and _are_bands(numbers[known], classes[known]):
+            return True
+        if labels.ndim == 2 and len(column.text.unique()) == 2:  # It may copy one of the labels.
+            flag = column.distinct()[1]
+            agreements = np.abs((labels == flag[:, None]).mean(0) - 0.5)
+            if _decides(labels[:, agreements.argmax()].astype(int), flag, SLIPS):
                 return True
         column, classes = column.take(np.flatnonzero(filled)), classes[filled]
         namesake = self._is_namesake(column)
@@ -62,29 +84,15 @@ class Copies:
                 continue
             if _decides(classes, values, SLIPS_OF_A_NAMESAKE if namesake else SLIPS):
                 return True
-            if namesake and _decides(values, classes, SLIPS):
+            if (namesake or withheld) and _decides(values, classes, SLIPS):
                 return True
         return False
 
     def copies_in(self, matrix: Any) -> list[int]:
         """The columns of a matrix, with a row for each node, that are constant in each class."""
         rows = matrix.tocsr() if scipy.sparse.issparse(matrix) else matrix
-        return self._copies(rows[self.nodes]) if matrix.dtype.kind in "biuf" else []
-
-    def _copies(self, sample: Any) -> list[int]:
-        rows = np.flatnonzero(np.bincount(self.classes)[self.classes] >= EVIDENCE)
-        classes = np.unique(self.classes[rows], return_inverse=True)[1]
-        if not classes.any():
-            return []
-        sample = scipy.sparse.csr_array(sample[rows].astype(float))
-        used = np.unique(sample.indices)
-        sample, sizes = sample[:, used], np.bincount(classes)
-        members = scipy.sparse.csr_array((np.ones(len(rows)), (classes, np.arange(len(rows)))))
-        squares = sample.power(2).sum(0)
-        within = squares - (members @ sample).power(2).T @ (1 / sizes)
-        total = squares - sample.sum(0) ** 2 / len(rows)
-        varies = total > 1e-9 * squares
-        return list(used[varies & (within <= JITTER * total)].tolist())
+        nodes, classes, _ = self.sample(PROBED_NODES)
+        return _constant_in_classes(rows[nodes], classes) if matrix.dtype.kind in "biuf" else []
 
     def _is_namesake(self, column: Column) -> bool:
         """Whether it is called like label_id or old_topic, or spells out the classes' names."""
@@ -93,6 +101,43 @@ class Copies:
             return True
         spelt = {cell for cell in self.label.lowered()[0] if cell[:1].isalpha()} - YES - NO
         return len(spelt & set(column.lowered()[0])) > 1
+
+
+def _sample(train: np.ndarray, labels: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
+    """`size` training nodes and some more of each class, with their classes and labels."""
+    nodes, kinds = labels.nonzero() if labels.ndim == 2 else (np.arange(len(labels)), labels)
+    shuffled = pd.DataFrame({"node": nodes, "kind": kinds}).sample(frac=1, random_state=0)
+    each = max(size // 10 // (kinds.max(initial=0) + 1), 2 * EVIDENCE)
+    more = shuffled.groupby("kind").head(each).node
+    picked = np.union1d(spread(np.arange(len(train)), size), more)
+    # With several labels a node, each combination counts as a class.
+    classes = np.unique(labels[picked], axis=0, return_inverse=True)[1].ravel()
+    return train[picked], classes, labels[picked]
+
+
+def _constant_in_classes(sample: Any, classes: np.ndarray) -> list[int]:
+    rows = np.flatnonzero(np.bincount(classes)[classes] >= EVIDENCE)
+    classes = np.unique(classes[rows], return_inverse=True)[1]
+    if not classes.any():
+        return []
+    sample = scipy.sparse.csr_array(sample[rows].astype(float))
+    used = np.unique(sample.indices)
+    sample, sizes = sample[:, used], np.bincount(classes)
+    members = scipy.sparse.csr_array((np.ones(len(rows)), (classes, np.arange(len(rows)))))
+    squares = sample.power(2).sum(0)
+    within = squares - (members @ sample).power(2).T @ (1 / sizes)
+    total = squares - sample.sum(0) ** 2 / len(rows)
+    varies = total > 1e-9 * squares
+    return list(used[varies & (within <= JITTER * total)].tolist())
+
+
+def _are_bands(numbers: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether each class is a range of the numbers, as a price's band is."""
+    ties = np.random.default_rng(0).random(len(numbers))
+    changes = np.count_nonzero(np.diff(classes[np.lexsort((ties, numbers))]))
+    sizes = np.unique(classes, return_counts=True)[1]
+    evidence = len(classes) - sizes.max(initial=0) - len(sizes)
+    return bool(evidence >= EVIDENCE and changes < len(sizes) + SLIPS * evidence)
 
 
 def _sorted_words(column: Column) -> Iterator[list[str]]:

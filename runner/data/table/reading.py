@@ -10,7 +10,8 @@ The decisions form `RawGraph.fit`, a JSON object. Stored ones are applied instea
     columns    each feature column's fit; see `encoders`
     file       the fit of a matrix of features
     structure  whether a spectral embedding joins the features
-    roles      each column's name, role and reason, for the record
+    roles      each column's name, role and reason
+    own        not stored: says that these are the training files, whose columns `roles` lists
 """
 
 from collections.abc import Mapping
@@ -67,7 +68,10 @@ def read(keys: Any, stored: Mapping[str, Any] | None, scoring: bool) -> RawGraph
     if not fit:
         return replace(raw, learn=partial(_learned, raw, table, labels))
     table.roles |= dict.fromkeys(table.undecided, Role(UNUSED, "as in training"))
-    return _finished(raw, table, fit, _features(table, fit, np.arange(rows)))
+    if fit.get("own"):  # The checks for a column that is unlike training's do not apply.
+        fit["columns"] = [column | {"known": 0} for column in fit["columns"]]
+    done = _finished(raw, table, fit, _features(table, fit, np.arange(rows)))
+    return replace(raw, learn=lambda _: done) if fit.get("own") else done
 
 
 def _edges(
@@ -111,7 +115,8 @@ def _splits(table: NodeTable, labels: Labels) -> list[parts.Parts]:
 def _learned(raw: RawGraph, table: NodeTable, labels: Labels, training: Training) -> RawGraph:
     keys, train = table.keys, np.sort(training.nodes)
     seen = train if training.inductive else np.arange(len(table.columns[0]))
-    probe = probes.Copies(table.of_kind("label")[0], train, raw.labels[train])
+    unlabelled = np.flatnonzero(~has_label(labels.values))
+    probe = probes.Copies(table.of_kind("label")[0], train, raw.labels[train], unlabelled)
     _decide(table, seen, probe)
 
     chosen = table.roles | table.stated  # The time column may be listed as a feature too.

@@ -6,9 +6,9 @@ defaults:
 
 name: table
 _target_: runner.data.table.table
-nodes: ???  # one row per node
+nodes: ???  # one row per node, or a list of files such as [train.csv,val.csv,test.csv]
 edges: ???  # one row per edge
-# a column's name, or its place from 1
+# a column's name, or its place from 1. For several graphs, a pair such as [graph_id,node_id]
 id_column: ${default:}
 
 label_column: ${default:}
@@ -48,6 +48,8 @@ source_column: ${default:}
 target_column: ${default:}
 # the edges' weights; 0 is no edge
 weight_column: ${default:}
+# the end that names another kind of node, as item_id beside a table of users
+other_nodes_column: ${default:}
 # null: the first row that holds node ids
 first_edge_row: ${default:}
 # auto | point | comma

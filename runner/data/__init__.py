@@ -18,8 +18,7 @@ __all__ = ["Fit", "RawGraph", "anchored", "fingerprint", "from_pyg", "load", "mi
 
 def anchored(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The same settings with absolute paths, so that they work from any folder."""
-    paths = Request.of(settings).paths
-    return {**settings, **{key: str(path) for key, path in paths.items()}}
+    return {**settings, **Request.of(settings).path_settings}
 
 
 def missing(

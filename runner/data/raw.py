@@ -37,7 +37,8 @@ class RawGraph:
     class_names: by default, the numbers up to the largest label.
     splits: the published splits, each (train, valid, test) as node numbers or boolean masks.
         A part that is None is drawn; see `splits.completed`.
-    ids: what the user calls each node. By default, its number.
+    ids: what the user calls each node. By default, its number. Where ids count within each of
+        several graphs, a tuple of two texts: the graph and the id.
     node_counts: the size of each node type of a heterogeneous graph. The type to classify
         comes first and types without features last. `edges` then maps (source type, target
         type) to node numbers within those types, `labels` covers the first type, and
@@ -61,7 +62,7 @@ class RawGraph:
     features: Any = None
     class_names: Sequence[str] | None = None
     splits: Sequence[Sequence[Any]] = ()
-    ids: Sequence[str] | None = None
+    ids: Sequence[Any] | None = None
     node_counts: Mapping[str, int] | None = None
     fit: Mapping[str, Any] | None = None
     notes: Sequence[str] = ()

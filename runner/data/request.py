@@ -3,7 +3,7 @@
 import inspect
 import json
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
@@ -63,8 +63,8 @@ class Request:
             refuse_unknown("dataset.", settings.keys() - {"_target_", "name"}, shared | own)
         reader = bind_target("dataset", {k: v for k, v in settings.items() if k not in shared})
         options = bind("dataset", Options, {k: v for k, v in settings.items() if k in shared})()
-        paths = {k: v for k, v in reader.keywords.items() if isinstance(v, Path)}
-        reader = partial(reader, **{k: v.expanduser().absolute() for k, v in paths.items()})
+        paths = _each_path(reader.keywords, lambda path: path.expanduser().absolute())
+        reader = partial(reader, **paths)
         name = str(settings.get("name", reader.func.__name__))
         return cls(name, reader, options, DiskCache(cache_root) if cache_root else None)
 
@@ -80,10 +80,20 @@ class Request:
         return package == "runner.data" and module not in ("table", "pyg_sets")
 
     @property
+    def path_settings(self) -> dict[str, Any]:
+        """The settings that name a file, a folder or a list of them, as text."""
+        return _each_path({**self.reader.keywords, "split": self.options.split_file}, str)
+
+    @property
     def paths(self) -> dict[str, Path]:
-        """The settings that name a file or folder."""
-        values = {**self.reader.keywords, "split": self.options.split_file}
-        return {key: value for key, value in values.items() if isinstance(value, Path)}
+        """Each file or folder of those, under a key such as `edges` or `nodes[0]`."""
+        found: dict[str, Path] = {}
+        for key, value in self.path_settings.items():
+            if isinstance(value, list):
+                found |= {f"{key}[{place}]": Path(text) for place, text in enumerate(value)}
+            else:
+                found[key] = Path(value)
+        return found
 
     def folder(self, data_root: Path) -> Path:
         """What the reader is called with."""
@@ -106,11 +116,14 @@ class Request:
             download(source, folder)
         hashed = partial(_content_hash, cache=DiskCache(cache_root))
         settings = _changed(function, self.reader.keywords)
-        settings |= {k: hashed(v) for k, v in settings.items() if isinstance(v, Path)}
+        # In a list, a file's name may say which part of the split it holds.
+        lists = (settings[key] for key in self.path_settings if isinstance(settings.get(key), list))
+        names = [*map(short_names, lists)]
+        settings |= _each_path(settings, hashed)
         files = source.paths(folder) if source else []
         files += [path for key, path in sorted(self.paths.items()) if key != "split"]
         target = f"{function.__module__}.{function.__qualname__}"
-        content = digest([*map(hashed, files)] or settings)
+        content = digest([*map(hashed, files), *names] or settings)
         return {**settings, "_target_": target, "content": content}
 
     def fingerprint(self, data_root: Path, cache_root: Path) -> dict[str, Any]:
@@ -120,6 +133,21 @@ class Request:
         found = {"name": self.name, **key, **_changed(Options, asdict(self.options))}
         # In the form in which result.json gives it back, with lists for tuples.
         return dict(json.loads(json.dumps(found | {"split": split})))
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """The files' names, with their folders' if they lie in several."""
+    together = len({path.parent for path in paths}) == 1
+    return [path.name if together else f"{path.parent.name}/{path.name}" for path in paths]
+
+
+def _each_path(settings: Mapping[str, Any], change: Callable[[Path], Any]) -> dict[str, Any]:
+    """The settings that are a path or a list of paths, with each path changed."""
+    found = {key: change(value) for key, value in settings.items() if isinstance(value, Path)}
+    for key, value in settings.items():
+        if isinstance(value, list) and value and all(isinstance(item, Path) for item in value):
+            found[key] = [*map(change, value)]
+    return {key: found[key] for key in settings if key in found}
 
 
 def _reader_keys(settings: Mapping[str, Any]) -> set[str] | None:

@@ -50,7 +50,7 @@ def to_arrays(
     if raw.ids is not None:
         if len(raw.ids) != len(labels):
             raise InputError(f"{origin} has {len(raw.ids):,} ids for {len(labels):,} labels.")
-        arrays["ids"] = packed([str(name) for name in raw.ids])
+        arrays["ids"] = packed([name if type(name) is tuple else str(name) for name in raw.ids])
 
     reorder = options.reorder
     weighted = options.edge_weights and (fit is None or fit.weight_unit is not None)

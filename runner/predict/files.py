@@ -20,7 +20,6 @@ from runner.store.spreadsheet import as_text
 if TYPE_CHECKING:
     from runner.predict.inference import Prediction
 
-COLUMNS = ("id", "prediction", "confidence")
 # The folders of an output root that hold runs and sweeps.
 RECORDS = ("runs", "attempts", "sweeps", "tuning", "reused", "locks", "features", "wandb")
 
@@ -44,6 +43,13 @@ def write_table(path: Path, found: Prediction, separator: str, probabilities: bo
             text.detach()
 
 
+def _id_columns(found: Prediction) -> dict[str, Sequence[Any]]:
+    """Where ids count within each of several graphs, each is a pair."""
+    if isinstance(found.ids[0], list):
+        return dict(zip(("graph", "id"), zip(*found.ids, strict=True), strict=True))
+    return {"id": found.ids}
+
+
 def _write_parquet(file: Any, found: Prediction, probabilities: bool) -> None:
     """Ids and labels are exactly the user's, and a node's several labels are a list."""
     import pyarrow as pa
@@ -56,7 +62,7 @@ def _write_parquet(file: Any, found: Prediction, probabilities: bool) -> None:
         starts = np.append(0, predicted.sum(1).cumsum())
         labels = pa.ListArray.from_arrays(starts, names.take(predicted.nonzero()[1]))
     confidence = pa.array(found.confidence.numpy(), from_pandas=True)  # NaN becomes null.
-    columns = dict(zip(COLUMNS, (found.ids, labels, confidence), strict=True))
+    columns = _id_columns(found) | {"prediction": labels, "confidence": confidence}
     if probabilities:
         by_class = zip(found.class_names, found.probabilities.numpy().T, strict=True)
         columns |= {f"p_{name}": shares for name, shares in by_class}
@@ -66,15 +72,14 @@ def _write_parquet(file: Any, found: Prediction, probabilities: bool) -> None:
 def _rows(found: Prediction, separator: str, probabilities: bool) -> Iterator[list[Any]]:
     names = np.array(found.class_names, object)
     columns = [f"p_{name}" for name in names] if probabilities else []
-    yield [*COLUMNS, *columns]
+    ids = _id_columns(found)
+    yield [*ids, "prediction", "confidence", *columns]
     shares = found.probabilities.numpy()[:, : len(columns)]
-    nodes = zip(
-        found.ids, found.predictions.numpy(), found.confidence.tolist(), shares, strict=True
-    )
-    for node, predicted, confidence, row in nodes:
+    values = found.predictions.numpy(), found.confidence.tolist(), shares
+    for *node, predicted, confidence, row in zip(*ids.values(), *values, strict=True):
         label = separator.join(names[predicted]) if predicted.ndim else names[predicted]
         numbers = ("" if math.isnan(x) else f"{x:.6f}" for x in (confidence, *row.tolist()))
-        yield [as_text(node), as_text(label), *numbers]
+        yield [*map(as_text, node), as_text(label), *numbers]
 
 
 def inputs_of(config: Config) -> list[Path]:
@@ -115,4 +120,4 @@ def _may_join_a_run(path: Path) -> bool:
     if path.suffix != ".csv" or not path.exists():
         return True
     with path.open("rb") as file:
-        return file.readline().startswith(",".join(COLUMNS).encode())
+        return file.readline().removeprefix(b"graph,").startswith(b"id,prediction,confidence")

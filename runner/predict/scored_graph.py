@@ -44,7 +44,7 @@ def from_files(
         )
     keys = [override.partition("=")[0] for override in overrides]
     named = {key.removeprefix("dataset.") for key in keys if key.startswith("dataset.")}
-    paths = Request.of(section).paths
+    paths = Request.of(section).path_settings
     # A split's file numbers the nodes of the training table, so it says nothing about another.
     other = section | {"split": "random"} if "split" in paths.keys() - named else section
 
@@ -61,7 +61,7 @@ def from_files(
                 f"Read them as it did, without dataset.{min(reread)}."
             )
     if not named:
-        file = next(iter(Request.of(other).paths), None)
+        file = next(iter(Request.of(other).path_settings), None)
         hint = f" To score it as it is now, name its file with dataset.{file}=." if file else ""
         raise InputError(
             f"The data of dataset={section['name']} has changed since {folder.path} was trained. "

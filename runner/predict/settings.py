@@ -43,7 +43,11 @@ def settings_here(stored: Config, overrides: Sequence[str], scratch: str) -> Set
         config[key] = os.environ.get(f"SMOOTHGRAPH_{key.upper()}", config[key])
 
     request = Request.of(config["dataset"])
-    about_files = [*request.paths, *getattr(request.reader.func, "layout_keys", ()), "split_seed"]
+    about_files = [
+        *request.path_settings,
+        *getattr(request.reader.func, "layout_keys", ()),
+        "split_seed",
+    ]
     allowed = [*MACHINE, *PLACES, *(f"dataset.{key}" for key in about_files)]
     for override in overrides:
         key = override.partition("=")[0]

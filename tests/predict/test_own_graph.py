@@ -41,6 +41,7 @@ KEYS = {
     "vector_columns": "vector_columns=[pair]",
     "missing": "missing=error",
     "number_columns": "number_columns=[x] structure=true many_classes=true weight_column=[]",
+    "other_nodes_column": "other_nodes_column=to structure=false",
     "source_column": "source_column=to target_column=from",
     "first_edge_row": "first_edge_row=2",
     "decimal": "decimal=point",
@@ -123,6 +124,38 @@ def test_a_run_keeps_its_decisions_when_the_reader_changes(stage, nodes, monkeyp
     assert '"copy", "role": "categorical"' in run.fit.read_text()
     shutil.rmtree("cache")
     assert torch.equal(predict(run).probabilities, before)
+
+
+def test_a_run_on_a_list_of_files_predicts_the_unlabelled_one(stage, nodes, monkeypatch):
+    nodes = nodes[["id", "label", "x"]]
+    nodes[:70].to_csv("train.csv", index=False)
+    nodes[70:].drop(columns="label").to_csv("test.csv", index=False)
+    run = trained(stage, "dataset.nodes=[train.csv,test.csv]", "dataset.structure=false")
+    assert "own files" in refusal("predict", run.path, "--out", "test.csv")
+    nodes[70:].to_csv("test_solved.csv", index=False)
+    solved = predict(run, None, ["dataset.nodes=[test_solved.csv,train.csv]"])
+    nodes.assign(split=np.repeat(["train", "test"], [70, 20])).to_csv("all.csv", index=False)
+    torch.testing.assert_close(by_id(solved), by_id(predict(run, None, ["dataset.nodes=all.csv"])))
+    monkeypatch.chdir(run.path)
+    assert predict(run).ids == nodes.id.tolist()
+
+
+def test_predictions_for_several_graphs_have_both_ids(stage, nodes):
+    nodes = nodes[["label", "x"]].assign(city=np.repeat(["007", "=b", "c"], 30))
+    nodes["id"] = [f"{number % 30:02}" for number in range(COUNT)]
+    nodes.to_csv("nodes.csv", index=False)
+    edges = nodes[["city"]].assign(src=nodes.id, dst=np.roll(nodes.id, 1))
+    edges.to_csv("edges.csv", index=False)
+    run = trained(stage, "dataset.structure=false", "train.epochs=2", backbone="graphsage")
+    succeeds("predict", run.path, "--out", "all.parquet")
+    found = pd.read_parquet("all.parquet")
+    assert found[["graph", "id"]].to_numpy().tolist() == nodes[["city", "id"]].to_numpy().tolist()
+    for name, table in (("nodes.csv", nodes), ("edges.csv", edges)):
+        table[30:60].to_csv(name, index=False)
+    succeeds("predict", run.path, "--out", "one.csv", *FILES)
+    one = pd.read_csv("one.csv", dtype={"id": str})
+    assert (set(one.graph), one.id.tolist()) == ({"'=b"}, nodes.id[30:60].tolist())
+    np.testing.assert_allclose(one.confidence, found.confidence[30:60], atol=1e-5)
 
 
 def test_a_split_column_can_offer_the_held_out_labels(stage, nodes, caplog):

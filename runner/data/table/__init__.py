@@ -32,9 +32,9 @@ def table(
     data_root: Path,
     fit: Mapping[str, Any] | None = None,
     *,
-    nodes: Path,
+    nodes: Path | Annotated[list[Path], MinLen(1)],
     edges: Path,
-    id_column: Text = None,
+    id_column: Annotated[list[str], MaxLen(2), BeforeValidator(_as_texts)] | None = None,
     label_column: Name = None,
     label_separator: Text = None,
     unlabelled: Texts = None,
@@ -56,6 +56,7 @@ def table(
     source_column: Name = None,
     target_column: Name = None,
     weight_column: Text = None,
+    other_nodes_column: Text = None,
     first_edge_row: Annotated[int, Interval(ge=1, le=50)] | None = None,
     decimal: Literal["auto", "point", "comma"] = "auto",
     encoding: str = "utf-8",
@@ -72,5 +73,12 @@ table.learns = True  # type: ignore[attr-defined]
 # These say how files are laid out and not what is learned, so `predict` lets them change.
 table.layout_keys = (  # type: ignore[attr-defined]
     *("id_column", "label_column", "split_column", "unlabelled", "source_column", "target_column"),
-    *("weight_column", "first_edge_row", "decimal", "date_format", "encoding"),
+    *(
+        "weight_column",
+        "other_nodes_column",
+        "first_edge_row",
+        "decimal",
+        "date_format",
+        "encoding",
+    ),
 )

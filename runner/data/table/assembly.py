@@ -1,15 +1,22 @@
 """The table of nodes with one row for each node, and the roles that come before the features."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from propagation.errors import InputError
-from runner.data.table import feature_files, nodes, parts, roles
+from runner.data.table import feature_files, id_spaces, nodes, parts, roles, stacking
 from runner.data.table.column import Column, find, lookup, places_in
+from runner.data.table.edges import EdgeFile
 from runner.data.table.roles import KINDS, UNUSED, Role
+
+LIST_ONCE = (
+    "List it once, or set dataset.label_separator if each row gives one of its labels. "
+    "If ids count within each of several graphs, set 'dataset.id_column=[GRAPH,ID]'."
+)
 
 
 class NodeTable:
@@ -17,7 +24,8 @@ class NodeTable:
 
     `roles` has the columns that are decided so far, and `stated` those that the fit or the keys
     list as features or as unused. `features` follows the fit's order.
-    `ids` is None while the rows have no ids.
+    `ids` is None while the rows have no ids. `lacking` has the names of the columns that one of
+    several files lacks, each with that file.
     """
 
     def __init__(self, keys: Any, fit: Mapping[str, Any], scoring: bool) -> None:
@@ -26,7 +34,14 @@ class NodeTable:
         names = [*(keys.id_column or ()), *(keys.split_column or ()), *self.stored_names]
         names += [keys.label_column, keys.time_column, fit.get("id")]
         expected = [str(name) for name in names if name is not None]
-        self.columns = nodes.read_table(keys.nodes, expected, keys.encoding)
+        paths = keys.nodes if isinstance(keys.nodes, list) else [keys.nodes]
+        self.path = paths[0]
+        self.lacking: dict[str, Path] = {}
+        if len(paths) > 1:
+            self.columns, self.lacking = stacking.read_stacked(paths, expected, keys.encoding)
+        else:
+            bare = not fit or scoring or "bare_list" in fit
+            self.columns = nodes.read_table(self.path, expected, keys.encoding, bare_list=bare)
         self.roles: dict[Column, Role] = {}
         self.stated: dict[Column, Role] = {}
         self.features: list[Column] = []
@@ -35,6 +50,16 @@ class NodeTable:
     @property
     def undecided(self) -> list[Column]:
         return [column for column in self.columns if column not in self.roles]
+
+    @property
+    def is_bare_list(self) -> bool:
+        return [column.name for column in self.columns] == ["1"]
+
+    @property
+    def id_cells(self) -> Column:
+        """The column of ids, each with its graph if there are several."""
+        ids, graph = self.of_kind("id")[0], self.one("graph")
+        return ids if graph is None else id_spaces.in_graphs(ids, graph)
 
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column, role in self.roles.items() if role.kind in kinds]
@@ -51,7 +76,7 @@ class NodeTable:
         if len(more):
             self.ids = pa.array(self.ids.to_pylist() + more.to_pylist(), pa.string())
 
-    def arrange(self, likely_ids: set[str]) -> None:
+    def arrange(self, edge_file: EdgeFile) -> None:
         """Find the id, the label and the split. The keys come first, then names and cells."""
         keys = self.keys
         if keys.split_column and keys.time_column is not None:
@@ -62,7 +87,7 @@ class NodeTable:
             if name is None or (self.scoring and lookup(self.columns, str(name)) is None):
                 continue
             self.assign(find(self.columns, name, f"{kind}_column"), kind, f"dataset.{kind}_column")
-        self._find_ids(likely_ids)
+        self._find_ids(edge_file)
         if self.one("label") is None:
             self._find_label()
         self._list_each_node_once()
@@ -70,6 +95,11 @@ class NodeTable:
             self._join(keys.features)
         self._assign_stated_features()
         self._find_split()
+        for column in self.columns:
+            if (file := self.lacking.get(column.name)) and column in self.undecided:
+                self.assign(column, UNUSED, f"not in {file.name}")
+            elif file and self.scoring and column in self.features:
+                raise roles.needed(file, column.name)
 
     def has_no_features(self) -> bool:
         """If so, the other columns are settled as unused."""
@@ -92,14 +122,26 @@ class NodeTable:
         claimed = (listed - {"id", "label"}) | set(self.stored_names)
         return [column for column in self.undecided if column.name not in claimed]
 
-    def _find_ids(self, likely_ids: set[str]) -> None:
-        for name in self.keys.id_column or ():
-            self.assign(find(self.columns, name, "id_column"), "id", "dataset.id_column")
-        if self.keys.id_column is None:
-            repeats = bool(self.keys.label_separator)
-            ids = self._stored("id") or nodes.id_column(self._unclaimed(), likely_ids, repeats)
-            if ids is not None:
-                self.assign(ids, "id", "the edges name these")
+    def _find_ids(self, edge_file: EdgeFile) -> None:
+        if self.keys.id_column is not None and len(self.keys.id_column) != 1:
+            for name, kind in zip(self.keys.id_column, ("graph", "id"), strict=False):
+                self.assign(find(self.columns, name, "id_column"), kind, "dataset.id_column")
+            return
+        repeats, wanted = bool(self.keys.label_separator), edge_file.likely_ids()
+        ids, graph, reason = self._stored("id"), self._stored("graph"), "the edges name these"
+        if self.keys.id_column:
+            ids, reason = (
+                find(self.columns, self.keys.id_column[0], "id_column"),
+                "dataset.id_column",
+            )
+        ids = ids or nodes.id_column(self._unclaimed(), wanted, repeats)
+        if graph is None and not repeats and "own" not in self.fit:
+            shared = (c for c in self._unclaimed() if c is not ids and edge_file.shares(c))
+            graph, ids = id_spaces.graph_and_ids(shared, self._unclaimed(), ids, wanted)
+        if graph is not None:
+            self.assign(graph, "graph", "the ids count within it")
+        if ids is not None:
+            self.assign(ids, "id", reason)
 
     def _find_label(self) -> None:
         stored = self._stored("label")
@@ -108,7 +150,7 @@ class NodeTable:
         elif not self.fit:
             splits = parts.split_columns(self.undecided)
             others = [column for column in self._unclaimed() if column not in splits]
-            label, reason = nodes.label_column(others, self.keys.nodes)
+            label, reason = nodes.label_column(others, self.path)
             self.assign(label, "label", reason)
 
     def _list_each_node_once(self) -> None:
@@ -118,12 +160,11 @@ class NodeTable:
             return
         nodes.check_rows(ids, label)
         separator = next(iter(self.keys.label_separator or ()), None)
-        remedy = "List it once, or set dataset.label_separator if each row gives one of its labels."
-        first = nodes.first_rows(ids, None if separator else remedy)
+        first = nodes.first_rows(self.id_cells, None if separator else LIST_ONCE)
         if (first != np.arange(len(first))).any():
             joining = {label: separator}
             self._replace([nodes.merged(c, first, joining.get(c)) for c in self.columns])
-        self.ids = self.of_kind("id")[0].text
+        self.ids = self.id_cells.text
 
     def _replace(self, columns: list[Column]) -> None:
         new = dict(zip(self.columns, columns, strict=True))
@@ -134,13 +175,16 @@ class NodeTable:
         """Add the columns of a second table. Its further nodes have gaps in those of the first."""
         own = self.one("id")
         if own is None:
-            raise InputError(f"{path} is joined by id, and {self.keys.nodes} has no ids. Add them.")
+            raise InputError(f"{path} is joined by id, and {self.path} has no ids. Add them.")
         columns = nodes.read_table(path, [own.name], self.keys.encoding)
         ids = None if own.name.isdecimal() else lookup(columns, own.name)
         ids = ids or nodes.id_column(columns, own.sample().text.to_pylist(), repeats=False)
         if ids is None:
             raise InputError(f"{path} has no column with the nodes' ids. Add {own.name!r}.")
         nodes.check_rows(ids, None)
+        graph = self.one("graph") and lookup(columns, self.of_kind("graph")[0].name)
+        columns = [column for column in columns if column is not ids and column is not graph]
+        own, ids = self.id_cells, id_spaces.in_graphs(ids, graph) if graph else ids
         nodes.first_rows(ids, "List it once.")
         places = places_in(own.text, ids.text)
         own.refuse(places < 0, f"node {{}} has no row in {path}. Add it there.")
@@ -148,7 +192,7 @@ class NodeTable:
         self._replace([column.padded(len(ids)) for column in self.columns])
         self.add_ids(ids.take(further).text)
         order = np.append(places, further)
-        self.columns += [column.take(order) for column in columns if column is not ids]
+        self.columns += [column.take(order) for column in columns]
 
     def _assign_stated_features(self) -> None:
         """The time column may be a feature too, and an id or a label may be listed as unused."""

@@ -21,17 +21,22 @@ UNNAMED = re.compile(r"|Unnamed: [0-9]+(\.[0-9]+|_[xy])*|level_0|\.\.\.[0-9]+")
 WHOLE = r"^(-?[0-9]+)[.,](?:0|00|00000*)$"
 NO_VALUE = ["", "na", "n/a", "#n/a", "n.a.", "nan", "<na>", "null", "\\n", "none", "nat"]
 NO_VALUE += ["-", "--", "?", "unknown", "missing"]
+NEXT_FILE = 2**32
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`rows` counts from 1 as a spreadsheet does. `separator` is None for a Parquet file."""
+    """`rows` counts from 1 as a spreadsheet does. `separator` is None for a Parquet file.
+
+    A column may go on in the `further` files. Each of them adds `NEXT_FILE` to its rows' numbers.
+    """
 
     path: Path
     name: str
     cells: Any
     rows: np.ndarray
     separator: str | None = None
+    further: tuple[Path, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -101,7 +106,11 @@ class Column:
             cell = shortened(self.take(places[:1]).text[0].as_py())
             more = f" ({places.size:,} rows have this problem.)" if places.size > 1 else ""
             message = problem.replace("{}", repr(cell), 1)
-            raise InputError(f"{self.path}, row {self.rows[places[0]]}: {message}{more}")
+            raise InputError(f"{self.where(places[0])}: {message}{more}")
+
+    def where(self, place: int) -> str:
+        file, row = divmod(int(self.rows[place]), NEXT_FILE)
+        return f"{(self.path, *self.further)[file]}, row {row}"
 
 
 def spread(places: np.ndarray, size: int) -> np.ndarray:

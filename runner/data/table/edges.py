@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -23,13 +23,15 @@ from runner.data.table.column import (
     find,
     folded,
     listed,
+    lookup,
     pattern_of,
     places_in,
     shortened,
 )
 from runner.data.table.files import Rows
+from runner.data.table.id_spaces import in_graphs, other_end, spelt_as, stem
 
-SAMPLED_IDS = 1000
+SAMPLED_IDS, TITLE_ROWS = 1000, 10
 END_NAMES = [
     re.compile(
         rf"(node|id)?({words})(node|vertex)?(id|idx|index|name)?"
@@ -48,6 +50,20 @@ WEIGHT_NAMES = re.compile(r"(edge|link)?(weights?|w|wt|strength|count|value|simi
 ZERO = r"(?i)^([-+]?0*[.,]?0+\.?(e[-+]?[0-9]+)?|false)[,}]?$"
 NUMBER = r"^-?[0-9]+(\.0+)?$"
 ASK = "Name the ends with dataset.source_column and dataset.target_column."
+ANOTHER_KIND = "If one end names another kind of node, set dataset.other_nodes_column to it."
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The columns of the table of edges, without the rows of weight 0, and lines for the summary.
+
+    `others` are the columns beside the ends, the weights and the graph.
+    """
+
+    ends: list[Column]
+    weights: Column | None
+    others: list[Column]
+    notes: list[str]
 
 
 class EdgeFile:
@@ -76,26 +92,38 @@ class EdgeFile:
                     return {row[i] for row in rows[number + 1 :] for i in ends if i < len(row)}
         return {cell for rows in self.tops.values() for row in rows if len(row) > 1 for cell in row}
 
-    def read(self, ids: Any, open_ended: bool) -> tuple[list[Column], Column | None, list[str]]:
-        """The ends, the weights and lines for the summary. `open_ended` allows further nodes."""
+    def shares(self, column: Column) -> bool:
+        """Whether the header has a column that is called like this one of the nodes, and no end."""
+        rows = [row for top in self.tops.values() for row in top[:TITLE_ROWS]]
+        stems = {stem(cell) for row in rows for cell in row[:100] if not _is_end_name(cell)}
+        return stem(column.name) in stems - {""}
+
+    def read(self, ids: Any, open_ended: bool, within: Sequence[Column] = ()) -> Edges:
+        """`open_ended` allows further nodes. `within` has the nodes' graphs and ids, if several."""
         cells = list({cell for rows in self.tops.values() for row in rows for cell in row})
         known = set(compress(cells, places_in(pa.array(cells), ids) >= 0))
         columns = self.parquet or self._read_text(ids, known, open_ended)
-        ends = self._ends(columns, known, len(ids))
+        graph = _graph_column(columns, within[0]) if within else None
+        rest = [column for column in columns if column is not graph]
+        ends = self._ends(columns if self.named else rest, known, len(ids))
         for column in ends:
             column.refuse(pc.equal(column.text, ""), "an end of the edge is empty. Fill it in.")
-        others = [column for column in columns if column not in ends and len(column.sample())]
+        others = [column for column in rest if column not in ends and len(column.sample())]
         notes = [f"Edges join {shortened(ends[0].name)} and {shortened(ends[1].name)}."]
         weights = _weights(columns, others, self.keys.weight_column)
         if weights is not None:
             notes[0] += f" Their weights are in {shortened(weights.name)}."
-        if unused := [column for column in others if column is not weights]:
-            notes[0] += f" Further columns are not used: {listed(unused)}"
+        if others := [column for column in others if column is not weights]:
+            notes[0] += f" Further columns are not used: {listed(others)}"
+        if graph is not None:
+            graph = spelt_as(graph, within[0])
+            ends = [in_graphs(spelt_as(end, within[1]), graph) for end in ends]
         if weights is not None and weights.matches(ZERO).any():
             zero = weights.matches(ZERO)
-            *ends, weights = (column.take(np.flatnonzero(~zero)) for column in (*ends, weights))
+            kept = [column.take(np.flatnonzero(~zero)) for column in (*ends, weights, *others)]
+            ends, weights, others = kept[:2], kept[2], kept[3:]
             notes.append(f"{zero.sum():,} rows have 0 in {weights.name}, and so are no edges.")
-        return ends, weights, notes
+        return Edges(ends, weights, others, notes)
 
     def _read_text(self, ids: Any, known: set[str], open_ended: bool) -> list[Column]:
         separator = max(self.tops, key=lambda mark: _rank(self.tops[mark], known, self.named))
@@ -147,9 +175,16 @@ def node_numbers(end: Column, ids: Any) -> np.ndarray:
     places = places_in(end.text, ids)
     remedy = "Add the node or remove the edge."
     if 2 * (places < 0).sum() > len(places):
-        remedy = f"Check dataset.id_column. {ASK}"
+        remedy = f"Check dataset.id_column. {ASK} {ANOTHER_KIND}"
     end.refuse(places < 0, f"the id {{}} is not in the table of nodes. {remedy}")
     return places
+
+
+def foreign_end(ends: list[Column], ids: Column | None, stated: list[str] | None) -> Column | None:
+    """The end that names another kind of node than the table's, if one does."""
+    if stated is not None:
+        return find(ends, stated[0], "other_nodes_column") if stated else None
+    return None if _named_ends([end.name for end in ends]) else other_end(ends, ids)
 
 
 def unlisted(ends: list[Column], ids: Column) -> Any:
@@ -189,6 +224,22 @@ def row_numbers(ends: list[Column], count: int, nodes: Path) -> Any:
     )
 
 
+def refuse_shifted(label: Column, numbers: list[np.ndarray]) -> None:
+    """A bare list that starts with 0 may have pandas' header, if its last row is in no edge."""
+    codes = label.distinct()[1]
+    if label.top(1) != ["0"] or max(end.max(initial=0) for end in numbers) == len(codes) - 1:
+        return
+    chance = ((np.bincount(codes) / len(codes)) ** 2).sum()
+    kept, shifted = (
+        np.equal(*(rows[end] for end in numbers)).mean() for rows in (codes, codes[1:])
+    )
+    if abs(shifted - chance) > abs(kept - chance):
+        raise InputError(
+            f"{label.where(0)}: '0' may be a header or the first label. If it is a header, write "
+            "label instead. If not, add that word above it."
+        )
+
+
 def weights_in(column: Column, decimal: str) -> np.ndarray:
     """The numbers in the column of weights."""
     if not numbers.is_typed(column):  # networkx writes {'weight': 0.5}.
@@ -220,6 +271,19 @@ def _weights(
         problem = "{} may be a weight or a type. Set dataset.weight_column to its place, or to []."
         third.refuse(third.matches("^-?[0-9]{1,3}$"), problem)  # Longer numbers are times.
     return None
+
+
+def _graph_column(columns: list[Column], of_nodes: Column) -> Column:
+    if of_nodes.name.isdecimal():
+        return find(columns, of_nodes.name, "id_column")
+    alike = (column for column in columns if stem(column.name) == stem(of_nodes.name))
+    if (found := lookup(columns, of_nodes.name) or next(alike, None)) is None:
+        raise InputError(f"{columns[0].path} needs a column {of_nodes.name!r}, as the nodes have.")
+    return found
+
+
+def _is_end_name(name: str) -> bool:
+    return any(end.fullmatch(bare(name)) for end in END_NAMES)
 
 
 def _is_property(column: Column) -> bool:

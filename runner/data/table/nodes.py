@@ -14,6 +14,7 @@ from propagation.errors import InputError
 from runner.data.formats import numbered
 from runner.data.table import files
 from runner.data.table.column import (
+    NO_VALUE,
     UNNAMED,
     Column,
     bare,
@@ -22,6 +23,7 @@ from runner.data.table.column import (
     lookup,
     pattern_of,
     places_in,
+    whole,
     words,
 )
 from runner.data.table.files import Rows
@@ -43,12 +45,21 @@ USUAL_NAME = re.compile("|".join(name.pattern for name in (ID_NAME, *LABEL_NAMES
 SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 
 
-def read_table(path: Path, names: Collection[str], encoding: str) -> list[Column]:
-    """`names` are columns that are expected. Without a header, columns are called 1, 2, ..."""
+def read_table(
+    path: Path, names: Collection[str], encoding: str, *, bare_list: bool = False
+) -> list[Column]:
+    """`names` are columns that are expected. Without a header, columns are called 1, 2, ...
+
+    With `bare_list`, a single column may be labels from its first row on.
+    """
     if files.is_parquet(path):
         columns = files.read_parquet(path)
     else:
-        columns = files.read_text(path, encoding, *_header(path, names, encoding))
+        separator, header, skip = _header(path, names, encoding)
+        columns = files.read_text(path, encoding, separator, header, skip)
+        if bare_list and len(header) == 1 and skip and _is_a_label(columns[0], names):
+            longer = files.read_text(path, encoding, separator, ["1"], skip - 1)
+            columns = longer if longer[0].top(1) == header else columns
     if not len(columns[0]):
         raise InputError(f"{path} has a header and no nodes.")
     return [column for column in columns if column.name or not column.gaps().all()]
@@ -164,8 +175,9 @@ def first_rows(ids: Column, remedy: str | None) -> np.ndarray:
     first = np.asarray(pc.index_in(ids.text, ids.text))
     repeated = first != np.arange(len(first))
     if remedy and repeated.any():
-        earlier = ids.rows[first[repeated.argmax()]]
-        ids.refuse(repeated, f"node {{}} is already in row {earlier}. {remedy}")
+        earlier = ids.where(first[repeated.argmax()])
+        earlier = earlier if ids.further else earlier.rpartition(", ")[2]
+        ids.refuse(repeated, f"node {{}} is already in {earlier}. {remedy}")
     return first
 
 
@@ -210,6 +222,17 @@ def _header(path: Path, names: Collection[str], encoding: str) -> tuple[str, lis
     # R's write.table starts each row with its name, and leaves that column out of the header.
     longer = [len(other) == len(row) + 1 and other[-1] for other in below if any(other)]
     return separator, [""] * bool(longer and all(longer)) + row, number + 1
+
+
+def _is_a_label(column: Column, names: Collection[str]) -> bool:
+    """Whether the only column's name is really its first cell: one like the others, or a gap."""
+    cells, first = column.lowered()[0], whole(column.name).lower()
+    if not first.isdecimal() and folded(first) in map(folded, names):
+        return False
+    if re.fullmatch("0|(19|20)[0-9]{2}", first):  # pandas calls a column 0.
+        return first in cells
+    alike = {pattern_of(item) for cell in (*cells, *NO_VALUE, "-1") for item in cell.split("|")}
+    return alike.issuperset(map(pattern_of, first.split("|")))
 
 
 def _header_names(row: list[str], above: Rows, below: Rows, names: Collection[str]) -> int:

@@ -15,7 +15,7 @@ PART = "(?:(train(?:ing)?|trn)|(val(?:id(?:ation|ate)?)?|dev|eval)|(test(?:ing)?
 FILLER = "(?:is|in|for|use|mask|set|flag|split|fold|node|idx|index|data|sample|row|[0-9])s?"
 PART_NAME = re.compile(f"(?:{FILLER})*{PART}(?:{FILLER})*")
 SPLIT_NAME = re.compile(
-    r"(data(set)?|ml|traintest)?(split|partition)s?(id|name|type)?[0-9]*|traintest|fold[0-9]+"
+    r"(data(set)?|ml|file|traintest)?(split|partition)s?(id|name|type)?[0-9]*|traintest|fold[0-9]+"
 )
 FOLD_NAME = re.compile(r"(cv|k|test|val|valid)?folds?(id|idx|index|no|number)?|cv")
 NO_PART = {*NO_VALUE, "unused", "unlabelled", "unlabeled", "ignore", "exclude", "excluded"}
@@ -37,7 +37,7 @@ def split_columns(columns: Sequence[Column]) -> dict[Column, str]:
     """The columns that look like a split, each with its form."""
     forms = {column: form for column in columns if (form := _form(column))}
     masks = [column for column in forms if forms[column] == MASK]
-    if len({_part(column.name) for column in masks}) == 1:
+    if len({part_of(column.name) for column in masks}) == 1:
         # On its own, a column such as is_valid or training is more likely a feature.
         for column in masks:
             if re.fullmatch("(is)?(val(id(ation)?)?|dev|eval)|training|testing", bare(column.name)):
@@ -102,7 +102,7 @@ def _agrees(split: Any, other: Parts) -> bool:
     return all(mask is None or np.array_equal(own, mask) for own, mask in pairs)
 
 
-def _part(text: str) -> int | None:
+def part_of(text: str) -> int | None:
     """0, 1 or 2 for a header or cell that names the training, validation or test nodes."""
     match = PART_NAME.fullmatch(bare(text))
     return match.lastindex - 1 if match and match.lastindex else None
@@ -113,15 +113,15 @@ def _form(column: Column) -> str | None:
         return None
     cells, places = column.lowered()
     values, name = set(cells) - NO_PART, bare(column.name)
-    if _part(column.name) is not None and set(cells) <= YES | NO:
+    if part_of(column.name) is not None and set(cells) <= YES | NO:
         return MASK
     if re.fullmatch("(is|in|cv)?fold([0-9]+|[a-j])", name) and set(cells) <= YES | NO:
         return FOLD
     if not values or len(values) > MAX_VALUES:
         return None
-    parts = {_part(value) for value in values}
+    parts = {part_of(value) for value in values}
     called_split = SPLIT_NAME.fullmatch(name) or name in ("set", "subset", "mask", "fold")
-    known = np.array([cell in NO_PART or _part(cell) is not None for cell in cells])[places]
+    known = np.array([cell in NO_PART or part_of(cell) is not None for cell in cells])[places]
     # Under another name, "train" may be a vehicle and "test" a kind of server.
     sure = parts >= {0, 1, 2} or (len(parts - {None}) > 1 and known.mean() > 0.9)
     if sure or (called_split and (parts & {0, 2} or values <= SHORT.keys())):
@@ -151,8 +151,8 @@ def _codes(column: Column) -> dict[str, int]:
 def _by_words(column: Column) -> Parts:
     cells, places = column.lowered()
     cells = [SHORT.get(cell, cell) for cell in cells]
-    parts = [_part(cell) for cell in cells]
-    unknown = np.array([cell not in NO_PART and _part(cell) is None for cell in cells])
+    parts = [part_of(cell) for cell in cells]
+    unknown = np.array([cell not in NO_PART and part_of(cell) is None for cell in cells])
     problem = f"the split {{}} should be train, valid, test or empty. {NOT_A_SPLIT}"
     column.refuse(unknown[places], problem)
     masks = [np.array([part == number for part in parts])[places] for number in range(3)]
@@ -175,7 +175,7 @@ def _by_masks(columns: Sequence[Column]) -> list[Parts]:
             if other is not None:
                 problem = f"{column.name!r} and another mask both mark this node. {NOT_A_SPLIT}"
                 column.refuse(mask & other, problem)
-        split[_part(column.name) or 0] = mask
+        split[part_of(column.name) or 0] = mask
     # A mask without a number, often the test's, belongs to each of the numbered splits.
     shared = splits.pop(-1) if -1 in splits and len(splits) > 1 else [None] * 3
     return [

@@ -5,7 +5,9 @@
 
 The decisions form `RawGraph.fit`, a JSON object. Stored ones are applied instead of made anew:
 
-    id, label  the names of these columns
+    id, label  the names of these columns, and `graph` that of the one that the ids count within
+    bare_list  set if the table is one column of labels without a header
+    other_nodes  the end of the edges that names another kind of node, in a list
     labels     how the label cells are read
     columns    each feature column's fit; see `encoders`
     file       the fit of a matrix of features
@@ -22,12 +24,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse
 
 from propagation.errors import InputError
 from runner.data.raw import RawGraph, Training, has_label, one_way_notes
-from runner.data.table import edges, encoders, feature_files, parts, probes, roles
+from runner.data.table import edges, encoders, feature_files, id_spaces, parts, probes, roles
 from runner.data.table.assembly import NodeTable
-from runner.data.table.column import Column, shortened
+from runner.data.table.column import shortened
 from runner.data.table.labels import Labels, classes_in
 from runner.data.table.roles import KINDS, UNUSED, Role
 
@@ -37,13 +40,14 @@ def read(keys: Any, stored: Mapping[str, Any] | None, scoring: bool) -> RawGraph
     fit: dict[str, Any] = deepcopy(dict(stored or {}))
     table = NodeTable(keys, fit, scoring)
     edge_file = edges.EdgeFile(keys)
-    table.arrange(edge_file.likely_ids())
+    table.arrange(edge_file)
     label, rows = table.one("label"), len(table.columns[0])
     if label is None:
         labels = Labels(np.full(rows, -1), [], np.zeros(rows, bool), {})
     else:
         labels = classes_in(label, keys, fit.get("labels"))
-    ends, weights, notes = _edges(edge_file, table)
+    found, ends, layout = _edges(edge_file, table)
+    ids, weights = table.ids.to_pylist(), found.weights
 
     def padded(values: np.ndarray, filler: Any) -> np.ndarray:
         """With a row of `filler` for each node that only the edges name."""
@@ -58,15 +62,15 @@ def read(keys: Any, stored: Mapping[str, Any] | None, scoring: bool) -> RawGraph
             [None if part is None else padded(part, False) for part in split]
             for split in _splits(table, labels)
         ],
-        ids=table.ids.to_pylist(),
+        ids=[*map(id_spaces.graph_and_id, ids)] if table.one("graph") else ids,
         unknown=padded(labels.unknown, True),
         by_time=table.one("time") is not None and fit.get("inductive", True),
         other_splits=roles.OVERRULED in table.roles.values(),
-        notes=notes,
+        notes=found.notes,
         weights=None if weights is None else partial(edges.weights_in, weights, keys.decimal),
     )
     if not fit:
-        return replace(raw, learn=partial(_learned, raw, table, labels))
+        return replace(raw, learn=partial(_learned, raw, table, labels, layout))
     table.roles |= dict.fromkeys(table.undecided, Role(UNUSED, "as in training"))
     if fit.get("own"):  # The checks for a column that is unlike training's do not apply.
         fit["columns"] = [column | {"known": 0} for column in fit["columns"]]
@@ -76,24 +80,42 @@ def read(keys: Any, stored: Mapping[str, Any] | None, scoring: bool) -> RawGraph
 
 def _edges(
     file: edges.EdgeFile, table: NodeTable
-) -> tuple[list[np.ndarray], Column | None, list[str]]:
-    """The ends as node numbers, the weights and lines for the summary. It completes `table.ids`."""
-    rows = len(table.columns[0])
-    if table.ids is None:
-        ends, weights, notes = file.read(
-            pa.array(np.arange(rows + 1)).cast(pa.string()), open_ended=False
-        )
-        table.ids = edges.row_numbers(ends, rows, table.keys.nodes)
-        notes.append(f"The nodes have no ids, so their rows count from {table.ids[0]}.")
-    elif table.has_no_features():  # Then a node that the table does not list lacks nothing.
-        ends, weights, notes = file.read(table.ids, open_ended=True)
-        table.add_ids(edges.unlisted(ends, table.of_kind("id")[0]))
-        if len(table.ids) > rows:
-            notes.append(f"{len(table.ids) - rows:,} nodes are in the edges only, without a label.")
+) -> tuple[edges.Edges, list[np.ndarray], dict[str, Any]]:
+    """The edges, their ends as node numbers, and what the fit keeps. It completes `table.ids`."""
+    rows, ids, within = len(table.columns[0]), table.one("id"), table.of_kind("graph", "id")
+    open_ended = ids is not None and table.has_no_features()  # An unlisted node then lacks nothing.
+    written = pa.array(np.arange(rows + 1)).cast(pa.string()) if ids is None else table.ids
+    if len(within) == 2:
+        found = file.read(within[1].text.unique(), open_ended, within)
     else:
-        ends, weights, notes = file.read(table.ids, open_ended=False)
+        found = file.read(written, open_ended)
+    stated = table.keys.other_nodes_column
+    if stated is None and table.fit:
+        stated = table.fit.get("other_nodes", [])
+    foreign = edges.foreign_end(found.ends, ids, stated)
+    ends, notes = list(found.ends), found.notes
+
+    own = [end for end in ends if end is not foreign]
+    if ids is None:
+        table.ids = edges.row_numbers(own, rows, table.path)
+        notes.append(f"The nodes have no ids, so their rows count from {table.ids[0]}.")
+    elif open_ended:
+        table.add_ids(edges.unlisted(own, table.id_cells))
+    if foreign is not None:
+        ends[ends.index(foreign)] = renamed = id_spaces.as_other_kind(foreign)
+        table.add_ids(renamed.text.unique())
+        notes.append(f"{foreign.name} names another kind of node, such as {renamed.top(1)[0]!r}.")
+    if len(table.ids) > rows:
+        notes.append(f"{len(table.ids) - rows:,} nodes are in the edges only, without a label.")
     numbers = [edges.node_numbers(end, table.ids) for end in ends]
-    return numbers, weights, notes + one_way_notes(*numbers)
+    notes += one_way_notes(*numbers)
+
+    if table.is_bare_list and not table.fit:
+        edges.refuse_shifted(table.columns[0], numbers)
+    if len(within) < 2 and not table.fit:
+        id_spaces.refuse_ids_within(table.undecided, found.others, numbers)
+    layout = {"other_nodes": foreign and [foreign.name], "bare_list": table.is_bare_list}
+    return found, numbers, {key: value for key, value in layout.items() if value}
 
 
 def _splits(table: NodeTable, labels: Labels) -> list[parts.Parts]:
@@ -112,7 +134,9 @@ def _splits(table: NodeTable, labels: Labels) -> list[parts.Parts]:
     ]
 
 
-def _learned(raw: RawGraph, table: NodeTable, labels: Labels, training: Training) -> RawGraph:
+def _learned(
+    raw: RawGraph, table: NodeTable, labels: Labels, layout: dict[str, Any], training: Training
+) -> RawGraph:
     keys, train = table.keys, np.sort(training.nodes)
     seen = train if training.inductive else np.arange(len(table.columns[0]))
     unlabelled = np.flatnonzero(~has_label(labels.values))
@@ -122,13 +146,13 @@ def _learned(raw: RawGraph, table: NodeTable, labels: Labels, training: Training
     chosen = table.roles | table.stated  # The time column may be listed as a feature too.
     table.features = [c for kind in KINDS for c in table.columns if chosen[c].kind == kind]
     scale = {} if training.standardize else {"scaled": False}
-    fit: dict[str, Any] = {table.roles[c].kind: c.name for c in table.of_kind("id", "label")}
+    fit = layout | {table.roles[c].kind: c.name for c in table.of_kind("graph", "id", "label")}
     fit["columns"] = [{"name": c.name, "kind": chosen[c].kind} | scale for c in table.features]
     fit |= {"labels": labels.rules, "file": dict(scale)}
     features = _features(table, fit, seen, probe)
 
     if features is None and keys.structure is False:
-        raise InputError(f"{keys.nodes} has no features. Add some, or unset dataset.structure.")
+        raise InputError(f"{table.path} has no features. Add some, or unset dataset.structure.")
     fit["structure"] = bool(keys.structure)
     # An embedding of the whole graph would show inductive training the later nodes' edges.
     if keys.structure is None and features is not None and not training.inductive:
@@ -150,15 +174,23 @@ def _features(
 ) -> Any:
     """The file's matrix and then the columns. What `fit` lacks is learned from the `seen` rows."""
     blocks, path, file_fit = [], table.keys.features, fit["file"]
+    rows = len(table.columns[0])
     if path is not None and feature_files.is_matrix(path):
-        matrix = feature_files.read_matrix(path, table.ids.to_pylist(), file_fit, seen)
+        matrix = feature_files.read_matrix(path, table.ids[:rows].to_pylist(), file_fit, seen)
         if probe:
             file_fit["copies"] = probe.copies_in(matrix)
         if file_fit.get("copies"):
             matrix = matrix[:, np.setdiff1d(np.arange(matrix.shape[1]), file_fit["copies"])]
         blocks.append(encoders.tamed(matrix, file_fit, seen))
     fits = dict(zip(table.features, fit["columns"], strict=True))
-    return encoders.side_by_side(blocks + encoders.encode(fits, table.keys, seen))
+    features = encoders.side_by_side(blocks + encoders.encode(fits, table.keys, seen))
+    if features is None or len(table.ids) == rows:
+        return features
+    # Nodes of another kind have only zeros.
+    blank = scipy.sparse.csr_array((len(table.ids) - rows, features.shape[1]), dtype=np.float32)
+    if scipy.sparse.issparse(features):
+        return scipy.sparse.vstack([features, blank], format="csr")
+    return np.vstack([features, blank.toarray()])
 
 
 def _finished(raw: RawGraph, table: NodeTable, fit: dict[str, Any], features: Any) -> RawGraph:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ UNSPACED = IDEOGRAPHS + SYLLABLES
 
 
 class Role(NamedTuple):
-    """`kind` is one of `KINDS` for a feature, and otherwise id, label, split, time or unused."""
+    """`kind` is one of `KINDS` for a feature, or else id, graph, label, split, time or unused."""
 
     kind: str
     reason: str
@@ -50,6 +51,10 @@ def named_twice(column: Column) -> InputError:
         f"The keys give the column {column.name!r} two uses. A column has one use, and ids, labels "
         "and the split are never features."
     )
+
+
+def needed(path: Path, name: str) -> InputError:
+    return InputError(f"{path} has no column {name!r}, which the model was trained with. Add it.")
 
 
 def role_of(column: Column, keys: Any) -> Role:
@@ -128,10 +133,7 @@ def matched(columns: Sequence[Column], fits: Sequence[Mapping[str, Any]]) -> lis
     for fit in fits:
         alike = by_name.get(folded(fit["name"]))
         if not alike:
-            raise InputError(
-                f"{columns[0].path} has no column {fit['name']!r}, which the model was trained "
-                "with. Add the column."
-            )
+            raise needed(columns[0].path, fit["name"])
         found.append(next((column for column in alike if column.name == fit["name"]), alike[0]))
         alike.remove(found[-1])
     return found

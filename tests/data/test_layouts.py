@@ -91,6 +91,9 @@ def test_a_lists_fingerprint_has_the_files_names_and_contents(stacked, tmp_path,
 def test_a_fault_in_a_list_names_its_file(stacked, loaded):
     with pytest.raises(InputError, match=r"test.csv, row 2: node '59' is .*train.csv, row 61"):
         loaded(stacked({"train.csv": NODES[:60], "test.csv": NODES[59:]}))
+    with_total = pd.concat([NODES[:60], pd.DataFrame({"id": ["Total"]})])
+    with pytest.raises(InputError, match=r"train\.csv, row 62: 'Total' looks like a summary"):
+        loaded(stacked({"train.csv": with_total, "test.csv": NODES[60:]}))
     with pytest.raises(InputError, match="several splits"):
         loaded(stacked({"train.csv": NODES[:60].assign(fold=Y[60:]), "test.csv": NODES[60:]}))
 
@@ -189,7 +192,9 @@ def test_friends_and_trees_share_their_ids(read):
 CLASSES = np.arange(N) // SIZE
 
 
-@pytest.mark.parametrize("header", ["", "label\n", "species\n", "2024\n", "# one a line\n"])
+@pytest.mark.parametrize(
+    "header", ["", "label\n", "species\n", "2024\n", f"{N}\n", "# one a line\n"]
+)
 @pytest.mark.parametrize("names", ["1 0 2 3 4 5", "0 1 2 3 4 5", "oak elm a b c d", "y n a b c d"])
 def test_a_bare_list_keeps_its_first_label_and_loses_its_header(names, header, read):
     labels = np.array(names.split())[CLASSES]
@@ -202,6 +207,13 @@ def test_a_first_label_that_is_like_no_other(first, read):
     assert len(read("\n".join([first, *map(str, CLASSES[1:])]), EDGES).rows) == N
 
 
-def test_the_header_0_of_pandas_does_not_shift_the_labels(read):
-    with pytest.raises(InputError, match="row 1: '0' may be a header"):
-        read(pd.Series(CLASSES).to_csv(index=False), EDGES)
+def test_a_list_whose_rows_are_miscounted_is_refused(read):
+    order = np.append(np.random.default_rng(0).permutation(N - 1), N - 1)
+    labels, edges = pd.Series(CLASSES[order]), EDGES.map(np.argsort(order).__getitem__)
+    options = {"index": False, "float_format": "%d"}
+    with_header_0 = labels.to_csv(**options)
+    with_gaps = (labels.mask(NODES.id == row).to_csv(header=False, **options) for row in (0, 3))
+    for text in (with_header_0, *with_gaps):
+        with pytest.raises(InputError, match="if they move by a row"):
+            read(text, edges)
+    assert len(read("y\n" + "\n\n".join(map(str, labels)), edges).rows) == N

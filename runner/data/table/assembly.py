@@ -52,10 +52,6 @@ class NodeTable:
         return [column for column in self.columns if column not in self.roles]
 
     @property
-    def is_bare_list(self) -> bool:
-        return [column.name for column in self.columns] == ["1"]
-
-    @property
     def id_cells(self) -> Column:
         """The column of ids, each with its graph if there are several."""
         ids, graph = self.of_kind("id")[0], self.one("graph")

@@ -21,7 +21,7 @@ UNNAMED = re.compile(r"|Unnamed: [0-9]+(\.[0-9]+|_[xy])*|level_0|\.\.\.[0-9]+")
 WHOLE = r"^(-?[0-9]+)[.,](?:0|00|00000*)$"
 NO_VALUE = ["", "na", "n/a", "#n/a", "n.a.", "nan", "<na>", "null", "\\n", "none", "nat"]
 NO_VALUE += ["-", "--", "?", "unknown", "missing"]
-NEXT_FILE = 2**32
+NEXT_FILE = np.int64(2**32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -225,18 +225,22 @@ def row_numbers(ends: list[Column], count: int, nodes: Path) -> Any:
 
 
 def refuse_shifted(label: Column, numbers: list[np.ndarray]) -> None:
-    """A bare list that starts with 0 may have pandas' header, if its last row is in no edge."""
+    """Refuse a list of labels without ids, if the edges clearly suit another count of its rows.
+
+    A header such as pandas' 0 may pass for a label or the reverse, and an empty row may be a node.
+    """
     codes = label.distinct()[1]
-    if label.top(1) != ["0"] or max(end.max(initial=0) for end in numbers) == len(codes) - 1:
-        return
+    with_gaps = np.full(label.rows[-1] - label.rows[0] + 1, -1)
+    with_gaps[label.rows - label.rows[0]] = codes
     chance = ((np.bincount(codes) / len(codes)) ** 2).sum()
-    kept, shifted = (
-        np.equal(*(rows[end] for end in numbers)).mean() for rows in (codes, codes[1:])
+    own, *others = (
+        abs((rows[numbers[0]] == rows[numbers[1]]).mean() - chance)
+        for rows in (codes, np.roll(codes, 1), np.roll(codes, -1), with_gaps)
     )
-    if abs(shifted - chance) > abs(kept - chance):
+    if max(others) > own + 1.5 / np.sqrt(min(len(codes), len(numbers[0]))):  # 3 standard errors
         raise InputError(
-            f"{label.where(0)}: '0' may be a header or the first label. If it is a header, write "
-            "label instead. If not, add that word above it."
+            f"{label.path}: the labels fit the edges far better if they move by a row. Check its "
+            "first row, and write ? for a node without a label. Or add a column of ids."
         )
 
 

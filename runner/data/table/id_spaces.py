@@ -101,11 +101,12 @@ def other_end(ends: Sequence[Column], ids: Column | None) -> Column | None:
 
     Only the headers can tell. If the ids suggest it and the headers leave it open, this asks.
     """
-    first, second = stems = [stem(end.name) for end in ends]
+    stems = [stem(end.name) for end in ends]
     things, own = [*map(_thing, stems)], stem(ids.name) if ids else ""
     differ = all(things) and things[0] != things[1]
-    # Such as follower and followee, paper and cited_paper, or sender and receiver beside users.
-    related = first[:3] == second[:3] or (all(stems) and (first in second or second in first))
+    # Such as follower and followee, from_user and to_user, or sender and receiver beside users.
+    shared = set.intersection(*(set(words(end.name)) for end in ends)) - nodes.ID_WORDS
+    related = stems[0][:3] == stems[1][:3] or shared
     are_roles = own not in ("", "node", *stems) and not any(things)
     if not differ and (related or are_roles or not _count_apart(ends)):
         return None
@@ -126,7 +127,7 @@ def _thing(name: str) -> str | None:
 
 def _count_apart(ends: Sequence[Column]) -> bool:
     """Whether one end uses just the first ids, and the other goes far beyond them."""
-    if not all(end.matches(r"^[0-9]{1,15}(\.0)?$").all() for end in ends):
+    if not all(len(end) and end.matches(r"^[0-9]{1,15}(\.0)?$").all() for end in ends):
         return False
     low, high = sorted((np.asarray(end.text.cast(pa.float64())) for end in ends), key=np.max)
     if len(np.unique(low)) < low.max() / 2 or low.max() > 0.8 * high.max():

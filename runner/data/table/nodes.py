@@ -14,6 +14,7 @@ from propagation.errors import InputError
 from runner.data.formats import numbered
 from runner.data.table import files
 from runner.data.table.column import (
+    NEXT_FILE,
     NO_VALUE,
     UNNAMED,
     Column,
@@ -159,15 +160,18 @@ def label_column(columns: Sequence[Column], path: Path) -> tuple[Column, str]:
 def check_rows(ids: Column, label: Column | None) -> None:
     """Refuse the rows that are no nodes."""
     ids.refuse(pc.equal(ids.text, ""), "the id is empty. Fill it in or remove the row.")
-    again, last_label = pc.equal(ids.text, ids.name), ""
+    again = pc.equal(ids.text, ids.name)
     if label is not None:
-        again, last_label = pc.and_(again, pc.equal(label.text, label.name)), label.text[-1].as_py()
+        again = pc.and_(again, pc.equal(label.text, label.name))
     if not ids.name.isdecimal():
         ids.refuse(again, "the header appears again. Remove this row.")
     ids.refuse(pc.starts_with(ids.text, "```"), "{} is Markdown's fence. Remove this row.")
-    if ids.text[-1].as_py().casefold() in SUMMARIES and not last_label:
-        problem = "{} looks like a summary. Remove the row, or move it up if it is a node."
-        ids.refuse(ids.rows == ids.rows[-1], problem)
+    for last in np.flatnonzero(np.diff(ids.rows // NEXT_FILE, append=-1)):  # Of each file.
+        if ids.text[last].as_py().casefold() in SUMMARIES and not (
+            label and label.text[last].as_py()
+        ):
+            problem = "{} looks like a summary. Remove the row, or move it up if it is a node."
+            ids.refuse(ids.rows == ids.rows[last], problem)
 
 
 def first_rows(ids: Column, remedy: str | None) -> np.ndarray:
@@ -229,7 +233,8 @@ def _is_a_label(column: Column, names: Collection[str]) -> bool:
     cells, first = column.lowered()[0], whole(column.name).lower()
     if not first.isdecimal() and folded(first) in map(folded, names):
         return False
-    if re.fullmatch("0|(19|20)[0-9]{2}", first):  # pandas calls a column 0.
+    # A column may be headed by a year, by its length, or by pandas' 0.
+    if re.fullmatch(f"0|(19|20)[0-9][0-9]|{len(column)}", first):
         return first in cells
     alike = {pattern_of(item) for cell in (*cells, *NO_VALUE, "-1") for item in cell.split("|")}
     return alike.issuperset(map(pattern_of, first.split("|")))

@@ -110,11 +110,12 @@ def _edges(
     numbers = [edges.node_numbers(end, table.ids) for end in ends]
     notes += one_way_notes(*numbers)
 
-    if table.is_bare_list and not table.fit:
+    names = [column.name for column in table.columns]
+    if len(names) == 1 and ids is None and not table.columns[0].further and not table.fit:
         edges.refuse_shifted(table.columns[0], numbers)
     if len(within) < 2 and not table.fit:
         id_spaces.refuse_ids_within(table.undecided, found.others, numbers)
-    layout = {"other_nodes": foreign and [foreign.name], "bare_list": table.is_bare_list}
+    layout = {"other_nodes": foreign and [foreign.name], "bare_list": names == ["1"]}
     return found, numbers, {key: value for key, value in layout.items() if value}
 
 

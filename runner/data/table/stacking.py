@@ -51,7 +51,7 @@ def _stacked(name: str, pieces: list[Column | None], tables: list[list[Column]])
         pa.repeat(empty, len(table[0])) if piece is None else piece.cells if typed else piece.text
         for piece, table in zip(pieces, tables, strict=True)
     ]
-    rows = [table[0].rows + np.int64(place * NEXT_FILE) for place, table in enumerate(tables)]
+    rows = [table[0].rows + place * NEXT_FILE for place, table in enumerate(tables)]
     first, *further = (table[0].path for table in tables)
     separator = None if typed else given[0].separator or ","
     return Column(

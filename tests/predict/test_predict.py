@@ -229,7 +229,7 @@ def test_a_splits_file_applies_to_another_table_only_if_it_is_named(stage, train
     [("split=random", "part"), ("time_column=x", "part"), ("split_column=part", "split")],
 )
 def test_the_new_tables_split_hides_labels_whatever_split_the_run_had(trained, key, column):
-    run = trained("backbone=label_propagation", f"dataset.{key}")
+    run = trained("features=labels", f"dataset.{key}")
     grow(without=())
     nodes = pd.read_csv("new.csv", dtype=str, keep_default_na=False)
     nodes.rename(columns={"part": column}).to_csv("new.csv", index=False)

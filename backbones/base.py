@@ -1,24 +1,24 @@
 """What the loop asks of a backbone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from backbones.networks.perceptron import Hidden
 from propagation.component import Component
 from propagation.errors import InputError
-from propagation.graph import Features, dense
+from propagation.fields import Field
+from propagation.graph import Features, Graph
 from propagation.masked_labels import Masked, mask_labels
+from propagation.padding import Room
 from propagation.sampling.epochs import Shuffled
-from propagation.sparse import listed
 
 Change = Callable[[Features], Features]
 USE_A_SAMPLER = "Use backbone=graphsage, cluster_gcn, graphsaint, mlp or sign."
+REMEMBERED_LISTS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,8 @@ class Batch:
     """One step's work. `forward` reads nothing else of the graph, so a batch can change device.
 
     `nodes` are the training nodes with a loss, possibly none. The loss is their mean, or their
-    sum under `weights`. `inputs` holds tensors, `Csr`, and lists, tuples or dataclasses of them.
+    sum under `weights`. A graph network's `inputs` are a `Field`. Those of another backbone are
+    tensors, `Csr`, and lists, tuples or dataclasses of them.
     """
 
     nodes: Tensor
@@ -36,6 +37,38 @@ class Batch:
     """In a padded batch, which of `nodes` count. The others have weight 0."""
     unlabelled: Tensor | None = None
     """If a regularizer asked: nodes without a training label. Their logits follow `nodes`'."""
+    real_unlabelled: Tensor | None = None
+    """In a padded batch, which of `unlabelled` count."""
+    count: Tensor | None = None
+    """In a padded batch of single rows, how many are real."""
+
+    @classmethod
+    def padded(
+        cls, graph: Graph, rows: Tensor, inputs: Any, real: Tensor, weights: Tensor | None
+    ) -> Self:
+        """The batch whose `inputs` give the logits of `rows`, of which the `real` get a loss."""
+        # A regularizer takes training nodes only, so one of those stands in for the others.
+        nodes = torch.where(real, rows, graph.train[:1])
+        weights = real / real.sum().clamp(min=1) if weights is None else real * weights
+        return cls(nodes, inputs, weights, real)
+
+    @property
+    def num_outputs(self) -> int:
+        """The rows of logits. In a padded batch, `nodes` and `unlabelled` each list all rows."""
+        apart = self.unlabelled is not None and self.real is None
+        return len(self.nodes) + (len(self.unlabelled) if apart else 0)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Batches for a CUDA graph, which repeats the same work on tensors of the same sizes.
+
+    `draw(epoch, index)` runs before each replay, and gives all that sets one batch apart: some
+    integers, and tensors on the GPU. `batch` is recorded. It gets those, the integers as a tensor.
+    """
+
+    draw: Callable[[int, int], tuple[list[int], Any]]
+    batch: Callable[[Tensor, Any], Batch]
 
 
 class Uncapturable(Exception):
@@ -72,9 +105,11 @@ class Backbone(Component):
             require_masking(type(self))
         self.with_unlabelled = False
         """Set before the first batch if a regularizer wants `Batch.unlabelled`."""
+        self.changes_features = False
+        """Set likewise by a regularizer that calls `with_features`."""
         self.epoch_labels: Masked | None = None
         self._unlabelled_order: Shuffled | None = None
-        self._padded_epoch: int | None = None
+        self._remembered: list[tuple[Tensor, Any]] = []
         super().__post_init__()
 
     @property
@@ -96,9 +131,10 @@ class Backbone(Component):
         """Those of these training nodes that get a loss: all, unless their label is an input."""
         return nodes[self.epoch_labels.hidden[nodes]] if self.epoch_labels else nodes
 
-    def seeds_of(self, order: Shuffled, epoch: int, index: int) -> Tensor:
-        """The scored nodes of a batch of `order`. If asked, a batch of unlabelled ones follows."""
-        seeds = self.scored_nodes(order.batch(epoch, index))
+    def seeds_of(self, order: Shuffled, epoch: int, index: int, scored: bool = True) -> Tensor:
+        """A batch of `order`, or only its `scored` nodes. If asked, unlabelled ones follow."""
+        seeds = order.batch(epoch, index)
+        seeds = self.scored_nodes(seeds) if scored else seeds
         if not (self.with_unlabelled and len(self.graph.unlabelled)):
             return seeds
         if self._unlabelled_order is None:
@@ -116,70 +152,22 @@ class Backbone(Component):
 
     def with_features(self, batch: Batch, change: Change) -> Batch:
         """The batch with `change` applied to each matrix of input features that it holds."""
-        raise InputError(
-            f"{type(self).__name__} cannot have its input features changed, as this regularizer "
-            f"needs. {USE_A_SAMPLER}"
-        )
+        if not isinstance(batch.inputs, Field):
+            raise InputError(
+                f"{type(self).__name__} cannot have its input features changed, as this "
+                f"regularizer needs. {USE_A_SAMPLER}"
+            )
+        return replace(batch, inputs=replace(batch.inputs, features=change(batch.inputs.features)))
 
-    def reserve(self) -> None:
-        """Prepare for `padded_batch`, or raise `Uncapturable` or `TooLarge`.
+    def padded_inputs(self, inputs: Any, rows: int, room: Room) -> Any:
+        """A batch's inputs at the sizes that `room` gives, with at least so many output rows."""
+        if not isinstance(inputs, Field):
+            raise Uncapturable(f"the sizes of {type(self).__name__}'s batches vary")
+        return inputs.padded(rows, room)
 
-        This and the next two methods are for a `capturable` class. As they stand here, they suit
-        one whose batch never changes.
-        """
-
-    def draw(self, epoch: int, index: int) -> tuple[list[int], Tensor]:
-        """All that sets one batch apart: keys or other integers, and ids on the graph's device."""
-        return [], self.graph.train[:0]
-
-    def padded_batch(self, numbers: Tensor, ids: Tensor) -> Batch:
-        """`batch` from what `draw` gave. Its sizes depend on their lengths alone."""
-        return self.batch(0, 0)
-
-    def reserve_features(self) -> None:
-        """Set `dense_features`, for padded batches. Under masking they are a copy of their own."""
-        graph, features = self.graph, self.graph.features
-        if graph.masking or not isinstance(features, Tensor):
-            graph.require_memory(graph.num_nodes * graph.num_features, "dense features", "")
-        must_copy = graph.masking and isinstance(features, Tensor)
-        self.dense_features = dense(features).clone() if must_copy else dense(features)
-
-    @cached_property
-    def scored_slot(self) -> Tensor:
-        """For padded batches: `graph.train_slot`, with -1 for a node whose label is an input."""
-        return self.graph.train_slot.clone()
-
-    def update_padded_inputs(self, epoch: int) -> None:
-        """`enter_epoch` for padded batches. It writes in place, since a graph holds addresses."""
-        self.enter_epoch(epoch)
-        if self.epoch_labels and epoch != self._padded_epoch:
-            self._padded_epoch, count = epoch, self.graph.num_nodes
-            hidden = self.epoch_labels.hidden[:count]
-            self.scored_slot.copy_(torch.where(hidden, self.graph.train_slot, -1))
-            self.write_label_columns(self.epoch_labels.columns[:count])
-
-    def write_label_columns(self, columns: Tensor) -> None:
-        self.dense_features[:, -columns.shape[1] :] = columns
-
-    def padded_seeds(self, ids: Tensor) -> Tensor:
-        """`scored_nodes` at a fixed size, padded with the number of nodes."""
-        if not self.graph.masking:
-            return ids
-        places = listed(self.scored_slot[ids] >= 0, len(ids))
-        return F.pad(ids, (0, 1), value=self.graph.num_nodes)[places]
-
-    def padded_batch_for(self, rows: Tensor, inputs: Any, losses: Tensor | None = None) -> Batch:
-        """The batch whose `inputs` give the logits of `rows`. Only the scored nodes get a loss.
-
-        `rows` may hold padding. `losses` weighs the loss of each node of the graph.
-        """
-        graph = self.graph
-        ids = rows.clamp(max=graph.num_nodes - 1)
-        real = (rows < graph.num_nodes) & (self.scored_slot[ids] >= 0)
-        # A regularizer takes training nodes only, so one of those stands in for the others.
-        targets = torch.where(real, ids, graph.train[:1])
-        weights = real / real.sum().clamp(min=1) if losses is None else real * losses[targets]
-        return Batch(targets, inputs, weights, real)
+    def device_feed(self) -> Feed | None:
+        """A way to draw the batches inside a CUDA graph. Without one, `batch` runs outside it."""
+        return None
 
     def forward(self, batch: Batch, step: int) -> Output:
         raise NotImplementedError
@@ -191,6 +179,14 @@ class Backbone(Component):
     def predict(self, nodes: Tensor) -> Tensor:
         """[nodes, classes]: logits for the evaluations during training."""
         return self.infer()[nodes]
+
+    def remembered(self, nodes: Tensor, compute: Callable[[Tensor], Any]) -> Any:
+        """`compute(nodes)`, once for each tensor. Evaluations ask for the same few every time."""
+        for known, value in self._remembered:
+            if known is nodes:
+                return value
+        self._remembered = [(nodes, compute(nodes)), *self._remembered][:REMEMBERED_LISTS]
+        return self._remembered[0][1]
 
     def hidden_layer(self) -> Hidden:
         """What `infer` computes before the logits, for embeddings. By default `network` says."""

@@ -1,13 +1,14 @@
 """Cluster-GCN (Chiang et al., 2019): a batch is the subgraph that a few parts induce."""
 
-from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from backbones.base import Batch, scaled
-from backbones.sampled import Sampled
+from backbones.base import Batch, Feed, scaled
+from backbones.on_device import OnDevice
+from backbones.sampler import Sampler
 from propagation.bounds import Count
 from propagation.errors import InputError
 from propagation.sampling.clusters import Balanced, members_of, metis
@@ -15,7 +16,7 @@ from propagation.sampling.epochs import Shuffled
 from propagation.sampling.subgraphs import membership
 
 
-class ClusterGCN(Sampled):
+class ClusterGCN(Sampler):
     parts: Count | None = None
     """None gives parts of about 160 nodes, and between 8 and 15,000 of them."""
     batch_size: Count | None = None
@@ -25,11 +26,7 @@ class ClusterGCN(Sampled):
     balanced: bool = False
     """Group the parts so that each batch's class mix nears that of the training set."""
 
-    capturable = True
-    masks_labels = True
-    takes_weights = True
-
-    def build(self) -> None:
+    def prepare(self) -> None:
         graph, nodes = self.graph, self.graph.num_nodes
         parts = self.parts or min(scaled(nodes / 160, 8, 15_000), nodes)
         if parts > nodes:
@@ -38,7 +35,6 @@ class ClusterGCN(Sampled):
             raise InputError("backbone.balanced needs fixed parts. Set backbone.partition=metis.")
         size = self.batch_size or scaled(min(parts / 8, 20_000 * parts / nodes), 1, parts)
         self.require_batch_memory(nodes * size / parts, "Lower backbone.batch_size.")
-        super().build()
         if self.partition == "random":
             # Every node is a part of its own, and a batch takes its share of them.
             parts, size = nodes, -(-nodes * size // parts)
@@ -61,39 +57,32 @@ class ClusterGCN(Sampled):
             counts = cells.bincount(minlength=parts * graph.num_classes).view(parts, -1)
             self.shuffled = Balanced(counts, size, self.seed)
 
-    def batch(self, epoch: int, index: int) -> Batch:
-        self.enter_epoch(epoch)
-        if len(self.shuffled) == 1 and not self.epoch_labels:
-            return self._whole
-        return self._induced(self.shuffled.batch(epoch, index))
+    def nodes(self, epoch: int, index: int, rng: np.random.Generator) -> Tensor | None:
+        if len(self.shuffled) == 1:
+            return None
+        members = self.members[self.shuffled.batch(epoch, index)]
+        return membership(self.graph.adjacency, members.indices.long())
 
-    def reserve(self) -> None:
-        parts = len(self.members)
-        seeds = self.assignment[self.graph.train].bincount(minlength=parts)
+    def device_feed(self) -> Feed | None:
+        graph, parts = self.graph, len(self.members)
+        if len(self.shuffled) == 1 and not graph.masking:
+            return None  # Its one batch never changes.
+        degrees = graph.adjacency.degrees.long()
+        entries_of = degrees.new_zeros(parts).index_add_(0, self.assignment, degrees)
+        seeds_of = self.assignment[graph.train].bincount(minlength=parts)
         size = min(self.shuffled.batch_size, parts)
-        self.reserve_subgraph(
-            *(int(n.topk(size).values.sum()) for n in (self.members.degrees, seeds))
+        nodes, entries, seeds = (
+            int(counts.topk(size).values.sum())
+            for counts in (self.members.degrees, entries_of, seeds_of)
         )
+        device = OnDevice(self, nodes * self.layers, entries + nodes)
 
-    def draw(self, epoch: int, index: int) -> tuple[list[int], Tensor]:
-        return [], self.shuffled.batch(epoch, index)
+        def draw(epoch: int, index: int) -> tuple[list[int], Tensor]:
+            device.enter_epoch(epoch)
+            return [], self.shuffled.batch(epoch, index)
 
-    def padded_batch(self, numbers: Tensor, ids: Tensor) -> Batch:
-        if len(self.shuffled) == 1 and not self.graph.masking:
-            return self._whole_padded
-        return self._padded(ids)
+        def batch(numbers: Tensor, chosen: Tensor) -> Batch:
+            inside = membership(self.members, chosen)[self.assignment]
+            return device.within(inside, (nodes, entries + nodes, seeds))
 
-    def _padded(self, parts: Tensor) -> Batch:
-        return self.padded_within(membership(self.members, parts)[self.assignment])
-
-    @cached_property
-    def _whole_padded(self) -> Batch:
-        return self._padded(self.shuffled.items)
-
-    def _induced(self, parts: Tensor) -> Batch:
-        inside = membership(self.graph.adjacency, self.members[parts].indices.long())
-        return self.batch_of(*self.blocks_within(inside))
-
-    @cached_property
-    def _whole(self) -> Batch:
-        return self._induced(self.shuffled.items)
+        return Feed(draw, batch)

@@ -26,6 +26,7 @@ class FastGCN(FullBatch):
     samples: Count = 2048
     """t, the nodes drawn for a batch."""
 
+    capturable = True
     takes_weights = True
 
     def build(self) -> None:

@@ -1,4 +1,4 @@
-"""The base of methods whose logits are a function of a `Field` of the graph."""
+"""The base of methods that write their own products with Â, such as APPNP and GCNII."""
 
 from functools import cached_property
 
@@ -68,12 +68,7 @@ class FullBatch(Backbone):
         return Output(self.logits(batch.inputs)[None])
 
     def predict(self, nodes: Tensor) -> Tensor:
-        """Every evaluation asks for the same nodes, so their field is kept."""
-        known, field = vars(self).get("_evaluated", (None, None))
-        if known is not nodes:
-            field = self.field(nodes)
-            self._evaluated = nodes, field
-        return self.logits(field)
+        return self.logits(self.remembered(nodes, self.field))
 
     def infer(self) -> Tensor:
         return self.logits(Field(self.graph.features, [self.matrix] * self.depth))

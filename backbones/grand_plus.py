@@ -10,7 +10,7 @@ import torch
 from annotated_types import Interval
 from torch import Tensor, nn
 
-from backbones.base import Backbone, Batch, Output, Uncapturable, scaled
+from backbones.base import Backbone, Batch, Feed, Output, Uncapturable, scaled
 from backbones.consistency import Distance, consistency_loss
 from backbones.networks.perceptron import Perceptron, by_chunks
 from propagation.bounds import Count, DropRate, Fraction, Natural, NonNegative
@@ -110,7 +110,6 @@ class GrandPlus(Backbone):
                 for sources in (self.known, self.unlabelled)
             ]
         )
-        self._validation: tuple[Tensor, Features | None] = (self.known, None)
 
     def _draw_pool(self) -> Tensor:
         graph = self.graph
@@ -144,7 +143,7 @@ class GrandPlus(Backbone):
         drawn = self._choose(len(self.unlabelled), self.unlabelled_batch_size, epoch, index)
         return key_of(self.seed, "drop", epoch, index), drawn + len(self.known)
 
-    def reserve(self) -> None:
+    def device_feed(self) -> Feed:
         graph, features = self.graph, self.features
         floats = 2 * len(self.rows) * min(self.top_k, graph.num_nodes)
         # Dropout masks sparse rows by their entries, so there the mixed rows must stay sparse.
@@ -157,29 +156,25 @@ class GrandPlus(Backbone):
             floats += graph.num_nodes * (graph.num_features + 2 * longest)
             floats += rows * (3 * graph.num_features + 16 * self.top_k * longest)
         graph.require_memory(floats, "dense features and padded rows", "")
-        self.padded_rows, self.dense_features = side_by_side(self.rows), dense(features)
-        self.stored_columns = side_by_side(cast(Csr, features))[0] if masked else None
+        tables, dense_features = side_by_side(self.rows), dense(features)
+        stored_columns = side_by_side(cast(Csr, features))[0] if masked else None
 
-    def draw(self, epoch: int, index: int) -> tuple[list[int], Tensor]:
-        key, drawn = self._random_choices(epoch, index)
-        return [key, *drawn.tolist()], self.shuffled.batch(epoch, index)
+        def draw(epoch: int, index: int) -> tuple[list[int], Tensor]:
+            key, drawn = self._random_choices(epoch, index)
+            return [key, *drawn.tolist()], self.shuffled.batch(epoch, index)
 
-    def padded_batch(self, numbers: Tensor, ids: Tensor) -> Batch:
-        places = torch.cat([self.graph.train_slot[ids], numbers[1:]])
-        columns, values = (table[places] for table in self.padded_rows)
-        rows = drop_nodes_padded(
-            columns,
-            values,
-            self.graph.num_nodes,
-            self.views,
-            self.drop_node,
-            numbers[0],
-            per_node=self.drop_per == "node",
-            unit_sum=self.renormalize,
-        )
-        if self.stored_columns is None:
-            return Batch(ids, rows @ self.dense_features)
-        return Batch(ids, padded_product(rows, self.stored_columns, self.dense_features))
+        def batch(numbers: Tensor, nodes: Tensor) -> Batch:
+            places = torch.cat([graph.train_slot[nodes], numbers[1:]])
+            columns, values = (table[places] for table in tables)
+            options = {"per_node": self.drop_per == "node", "unit_sum": self.renormalize}
+            rows = drop_nodes_padded(
+                columns, values, graph.num_nodes, self.views, self.drop_node, numbers[0], **options
+            )
+            if stored_columns is None:
+                return Batch(nodes, rows @ dense_features)
+            return Batch(nodes, padded_product(rows, stored_columns, dense_features))
+
+        return Feed(draw, batch)
 
     def forward(self, batch: Batch, step: int | Tensor) -> Output:
         x, labelled = batch.inputs, len(batch.nodes)
@@ -201,16 +196,17 @@ class GrandPlus(Backbone):
 
     def predict(self, nodes: Tensor) -> Tensor:
         """From the top-k rows with nothing dropped, where the nodes have such rows."""
-        if self._validation[0] is not nodes:
-            slots = torch.full_like(self.graph.train_slot, -1)
-            slots[self.known] = torch.arange(len(self.known), device=nodes.device)
-            if (slots[nodes] < 0).any():
-                return super().predict(nodes)
-            rows = self.rows[slots[nodes]]
-            factors = 1 / (row_sums(rows) + 1e-12) if self.renormalize else 1 - self.drop_node
-            self._validation = nodes, mix_rows(scale_rows(rows, factors), self.features)
-        assert self._validation[1] is not None
-        return self.network.infer(self._validation[1])
+        inputs = self.remembered(nodes, self._undropped)
+        return super().predict(nodes) if inputs is None else self.network.infer(inputs)
+
+    def _undropped(self, nodes: Tensor) -> Features | None:
+        slots = torch.full_like(self.graph.train_slot, -1)
+        slots[self.known] = torch.arange(len(self.known), device=nodes.device)
+        if (slots[nodes] < 0).any():
+            return None
+        rows = self.rows[slots[nodes]]
+        factors = 1 / (row_sums(rows) + 1e-12) if self.renormalize else 1 - self.drop_node
+        return mix_rows(scale_rows(rows, factors), self.features)
 
     def infer(self) -> Tensor:
         """Eq. 14, over the whole graph and with no top-k."""

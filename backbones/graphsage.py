@@ -6,32 +6,26 @@ from typing import Annotated
 from annotated_types import Ge
 from torch import Tensor
 
-from backbones.base import Batch, Uncapturable, scaled
-from backbones.networks.linear import compute_dtype
-from backbones.sampled import Sampled
+from backbones.base import Feed, scaled
+from backbones.on_device import OnDevice
+from backbones.sampler import Sample, Sampler
 from propagation.bounds import Count
 from propagation.errors import InputError
-from propagation.products import beside_neighbors
 from propagation.random import key_of
 from propagation.sampling.epochs import Shuffled
 from propagation.sampling.neighbors import hop_keys, neighbor_blocks
-from propagation.sampling.padded import MAX_FANOUT, neighbor_layers, relabel_padded
-from propagation.sparse import Padded
+from propagation.sampling.padded import MAX_FANOUT
 
 Fanout = Annotated[int, Ge(-1)]
 
 
-class GraphSAGE(Sampled):
+class GraphSAGE(Sampler):
     batch_size: Count | None = None
     """Seeds in a batch. None is a tenth of the training nodes, between 32 and 1,024."""
     fanouts: list[Fanout] | None = None
     """Neighbours per hop, from the seeds outwards; -1 is all. None is 15, 10, 5, 5, ..."""
 
-    capturable = True
-    masks_labels = True
-    takes_weights = True
-
-    def build(self) -> None:
+    def prepare(self) -> None:
         graph = self.graph
         self.hops = self.fanouts or [15, 10, *[5] * self.layers][: self.layers]
         if len(self.hops) != self.layers:
@@ -46,49 +40,37 @@ class GraphSAGE(Sampled):
         self.require_batch_memory(
             min(size, len(graph.train)) * reach, "Lower backbone.batch_size or backbone.fanouts."
         )
-        super().build()
-        if not self.local:
+        if not self.network.local:
             raise InputError(
-                f"{self.network.layers[0].name} reads more than a node's own edges, such as "
-                "degrees or further hops, which sampled neighbours would change. "
-                "Use backbone=cluster_gcn, graphsaint or tuned_sage."
+                f"{self.network.name} reads more than a node's own edges, such as degrees or "
+                "further hops, which sampled neighbours would change. "
+                "Use backbone=cluster_gcn, graphsaint or full_batch."
             )
 
-    def batch(self, epoch: int, index: int) -> Batch:
-        self.enter_epoch(epoch)
+    def sample(self, epoch: int, index: int) -> Sample:
         seeds, key = self.seeds_of(self.shuffled, epoch, index), self._key(epoch, index)
-        return self.batch_of(seeds, neighbor_blocks(self.graph.adjacency, seeds, self.hops, key))
+        return seeds, neighbor_blocks(self.graph.adjacency, seeds, self.hops, key), None
 
     def _key(self, epoch: int, index: int) -> int:
         return key_of(self.seed, "neighbors", epoch, index)
 
-    def reserve(self) -> None:
+    def device_feed(self) -> Feed | None:
         graph = self.graph
         # From the largest degree on, every fan-out takes all neighbours.
         most = int(graph.adjacency.degrees.max())
-        self.bounded_hops = [most if fanout < 0 else min(fanout, most) for fanout in self.hops]
-        if max(self.bounded_hops) > MAX_FANOUT:
-            raise Uncapturable(f"a node may get more than {MAX_FANOUT:,} neighbours")
-        rows, all_rows, entries = min(self.shuffled.batch_size, len(graph.train)), 0, 0
-        for fanout in self.bounded_hops:
+        hops = [most if fanout < 0 else min(fanout, most) for fanout in self.hops]
+        if max(hops) > MAX_FANOUT:
+            return None
+        rows = min(self.shuffled.batch_size, len(graph.train)) * (1 + self.with_unlabelled)
+        all_rows = entries = 0
+        for fanout in hops:
             all_rows, entries = all_rows + rows, entries + rows * (fanout + 1)
             rows = min(rows * (1 + fanout + self.self_loops), graph.num_nodes)
-        self.reserve_rows(all_rows + rows * self.stem, entries)
+        device = OnDevice(self, all_rows + rows * bool(self.stem or self.layer), entries)
 
-    def draw(self, epoch: int, index: int) -> tuple[list[int], Tensor]:
-        return hop_keys(self._key(epoch, index), self.layers), self.shuffled.batch(epoch, index)
+        def draw(epoch: int, index: int) -> tuple[list[int], Tensor]:
+            device.enter_epoch(epoch)
+            seeds = self.seeds_of(self.shuffled, epoch, index, scored=False)
+            return hop_keys(self._key(epoch, index), self.layers), seeds
 
-    def padded_batch(self, numbers: Tensor, ids: Tensor) -> Batch:
-        graph, features, seeds = self.graph, self.dense_features, self.padded_seeds(ids)
-        nodes, (first, *later) = neighbor_layers(
-            graph.adjacency, seeds, self.bounded_hops, numbers, self.self_loops
-        )
-        inputs: tuple[Tensor, list[Padded | None]]
-        if self.stem:
-            nodes, first = relabel_padded(nodes, first)
-            inputs = features[nodes.clamp(max=graph.num_nodes - 1)], [first, *later]
-        else:
-            own = nodes.clamp(max=graph.num_nodes - 1)
-            x = beside_neighbors(features, first, own, compute_dtype(graph.device))
-            inputs = x, [None, *later]
-        return self.padded_batch_for(seeds, inputs) if graph.masking else Batch(seeds, inputs)
+        return Feed(draw, lambda keys, seeds: device.around(seeds, hops, keys))

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from backbones.base import Batch, scaled
-from backbones.sampled import Sampled
+from backbones.base import Batch, Feed, scaled
+from backbones.on_device import OnDevice
+from backbones.sampler import Sample, Sampler
 from propagation.bounds import Count, Fraction
 from propagation.errors import InputError
 from propagation.graph import Arrays
@@ -16,7 +18,7 @@ from propagation.sampling.subgraphs import membership
 from propagation.sampling.walks import random_walks, saint_weights
 
 
-class GraphSAINT(Sampled):
+class GraphSAINT(Sampler):
     batch_size: Count | None = None
     """Roots in a batch. None is a twelfth of the nodes, between 16 and 20,000."""
     walk_length: Count = 2
@@ -29,11 +31,7 @@ class GraphSAINT(Sampled):
     coverage: Count = 50
     """About how many times each node is sampled in advance, to estimate those weights."""
 
-    capturable = True
-    masks_labels = True
-    takes_weights = True
-
-    def build(self) -> None:
+    def prepare(self) -> None:
         graph = self.graph
         if self.normalize and (graph.types or self.self_loops):
             raise InputError(
@@ -43,11 +41,9 @@ class GraphSAINT(Sampled):
         visits = self.roots * (self.walk_length + 1)
         self.per_pass = graph.num_nodes / visits
         self.require_batch_memory(visits, "Lower backbone.batch_size.")
-        super().build()
-        layer = self.network.layers[0]
-        if self.normalize and self.layer and not layer.reads_means:
+        if self.normalize and not self.network.reads_means:
             raise InputError(
-                f"{layer.name} cannot take GraphSAINT's weights of the edges. "
+                f"{self.network.name} cannot take GraphSAINT's weights of the edges. "
                 "Set backbone.normalize=false, or use layer=sage, gcn, gat or gin."
             )
         if self.normalize:
@@ -64,15 +60,16 @@ class GraphSAINT(Sampled):
     def batches_per_epoch(self) -> int:
         return self.batches or max(round(2 * self.per_pass), 1)
 
-    def batch(self, epoch: int, index: int) -> Batch:
-        self.enter_epoch(epoch)
-        inside = self.visited(stream_keys(self.seed, "walks", epoch, index))
-        seeds, blocks = self.blocks_within(inside)
-        if not self.normalize:
-            return self.batch_of(seeds, blocks)
+    def nodes(self, epoch: int, index: int, rng: np.random.Generator) -> Tensor:
+        return self.visited(stream_keys(self.seed, "walks", epoch, index))
+
+    def sample(self, epoch: int, index: int) -> Sample | None:
+        sample = super().sample(epoch, index)
+        if sample is None or not self.normalize:
+            return sample
+        seeds, blocks, _ = sample
         blocks = [b.with_edges(b.edges.with_values(self.edge_weights[b.positions])) for b in blocks]
-        scored = len(self.scored_nodes(self.graph.train))
-        return self.batch_of(seeds, blocks, self.node_weights[seeds] / scored)
+        return seeds, blocks, self.node_weights[seeds] / len(self.scored_nodes(self.graph.train))
 
     def visited(self, keys: Sequence[Key]) -> Tensor:
         """The mask of one batch's nodes, from its `stream_keys`."""
@@ -84,22 +81,29 @@ class GraphSAINT(Sampled):
         walks = random_walks(graph.adjacency, roots, self.walk_length, walk_key)
         return membership(graph.adjacency, walks.flatten())
 
-    def reserve(self) -> None:
-        visits = self.roots * (self.walk_length + 1)
-        self.reserve_subgraph(visits, visits)
+    def device_feed(self) -> Feed:
+        graph = self.graph
+        nodes = min(self.roots * (self.walk_length + 1), graph.num_nodes)
+        entries = int(graph.adjacency.degrees.topk(nodes).values.sum()) + nodes
+        device = OnDevice(self, nodes * self.layers, entries)
+        edge_weights = losses = None
         if self.normalize:
-            self.back_weights = self.graph.adjacency.with_values(self.edge_weights).T.weights
-            shown = self.graph.masking.num_shown if self.graph.masking else 0
-            self.loss_weights = self.node_weights / (len(self.graph.train) - shown)
+            edge_weights = (
+                self.edge_weights,
+                graph.adjacency.with_values(self.edge_weights).T.weights,
+            )
+            shown = graph.masking.num_shown if graph.masking else 0
+            losses = self.node_weights / (len(graph.train) - shown)
 
-    def draw(self, epoch: int, index: int) -> tuple[list[int], Tensor]:
-        return stream_keys(self.seed, "walks", epoch, index), self.graph.train[:0]
+        def draw(epoch: int, index: int) -> tuple[list[int], None]:
+            device.enter_epoch(epoch)
+            return stream_keys(self.seed, "walks", epoch, index), None
 
-    def padded_batch(self, numbers: Tensor, ids: Tensor) -> Batch:
-        inside = self.visited(numbers.unbind())
-        if not self.normalize:
-            return self.padded_within(inside)
-        return self.padded_within(inside, (self.edge_weights, self.back_weights), self.loss_weights)
+        def batch(keys: Tensor, _: None) -> Batch:
+            room = nodes, entries, min(nodes, len(graph.train))
+            return device.within(self.visited(keys.unbind()), room, edge_weights, losses)
+
+        return Feed(draw, batch)
 
     def _estimate_weights(self) -> Arrays:
         count = max(math.ceil(self.coverage * self.per_pass), self.coverage)

@@ -1,8 +1,5 @@
 """A perceptron on each node's own features."""
 
-from torch import Tensor
-
-from backbones.base import Uncapturable
 from backbones.networks.perceptron import Norm, Perceptron
 from backbones.rowwise import Rowwise
 from propagation.bounds import Count, DropRate
@@ -27,12 +24,3 @@ class MLP(Rowwise):
             "Set or lower backbone.batch_size, or lower backbone.hidden.",
         )
         self.network = Perceptron(widths, self.dropout, norm=self.norm)
-
-    def reserve(self) -> None:
-        if self.graph.masking and self.norm == "batch":
-            raise Uncapturable("padding would enter the batch norm's statistics")
-        if not self.batch_is_fixed:
-            self.reserve_features()
-
-    def padded_rows(self, nodes: Tensor) -> Tensor:
-        return self.dense_features[nodes]

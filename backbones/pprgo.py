@@ -29,6 +29,7 @@ class PPRGo(FullBatch):
     inference_steps: Natural = 2
     """The steps of Z ← (1 − α) S Z + α H that replace the rows in the final pass."""
 
+    capturable = True
     takes_weights = True
 
     def build(self) -> None:

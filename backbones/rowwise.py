@@ -7,10 +7,11 @@ from typing import Any
 from torch import Tensor, nn
 
 from backbones.base import Backbone, Batch, Change, Output
-from backbones.networks.perceptron import by_chunks
+from backbones.networks.perceptron import by_chunks, counting
 from propagation.bounds import Count
 from propagation.graph import Features
 from propagation.masked_labels import Masked
+from propagation.padding import Room, padded_rows
 from propagation.sampling.epochs import Shuffled
 
 
@@ -37,7 +38,7 @@ class Rowwise(Backbone):
 
     def batch(self, epoch: int, index: int) -> Batch:
         self.enter_epoch(epoch)
-        if self.batch_is_fixed and not self.with_unlabelled:
+        if len(self.shuffled) == 1 and not (self.epoch_labels or self.with_unlabelled):
             return self._whole
         nodes = self.seeds_of(self.shuffled, epoch, index)
         rows = self.masked_rows(self.epoch_labels, nodes) if self.epoch_labels else self.rows(nodes)
@@ -48,34 +49,20 @@ class Rowwise(Backbone):
             return super().with_features(batch, change)
         return replace(batch, inputs=change(batch.inputs))
 
-    @property
-    def batch_is_fixed(self) -> bool:
-        return len(self.shuffled) == 1 and not self.graph.masking
-
-    def draw(self, epoch: int, index: int) -> tuple[list[int], Tensor]:
-        if self.batch_is_fixed:
-            return super().draw(epoch, index)
-        return [], self.shuffled.batch(epoch, index)
-
-    def padded_batch(self, numbers: Tensor, ids: Tensor) -> Batch:
-        if self.batch_is_fixed:
-            return self._whole
-        if not self.graph.masking:
-            return Batch(ids, self.padded_rows(ids))
-        seeds = self.padded_seeds(ids)
-        rows = self.padded_rows(seeds.clamp(max=self.graph.num_nodes - 1))
-        return self.padded_batch_for(seeds, rows)
-
-    def padded_rows(self, nodes: Tensor) -> Any:
-        """`rows`, in tensors whose sizes depend only on the number of nodes."""
-        return self.rows(nodes)
+    def padded_inputs(self, inputs: Any, rows: int, room: Room) -> Any:
+        if isinstance(inputs, Features):
+            return padded_rows(inputs, rows, room)
+        if isinstance(inputs, list) and all(isinstance(part, Features) for part in inputs):
+            return [padded_rows(part, rows, room, f"part {i}") for i, part in enumerate(inputs)]
+        return super().padded_inputs(inputs, rows, room)
 
     @cached_property
     def _whole(self) -> Batch:
         return Batch(self.graph.train, self.rows(self.graph.train))
 
     def forward(self, batch: Batch, step: int) -> Output:
-        return Output(self._network(batch.inputs)[None])
+        with counting(self, batch.count):
+            return Output(self._network(batch.inputs)[None])
 
     def predict(self, nodes: Tensor) -> Tensor:
         return by_chunks(lambda c: self._network(self.rows(nodes[c])), len(nodes), nodes.device)

@@ -15,6 +15,7 @@ from backbones.rowwise import Rowwise
 from propagation.bounds import Count, DropRate, Natural
 from propagation.diffusion import Diffusion, feature_hops
 from propagation.masked_labels import Masked
+from propagation.padding import Room, padded_rows, padded_tensor
 from propagation.sparse import Csr
 
 Rows = list[Tensor] | tuple[Csr, Diffusion, Tensor]
@@ -92,32 +93,16 @@ class SIGN(Rowwise):
             return masked.features[:count], self.diffuse, nodes
         if self._label_hops[0] is not masked:
             self._label_hops = masked, self.diffuse.hops(masked.columns[:count], self.hops)
-        return self._rows_with(self._label_hops[1], nodes)
-
-    def _rows_with(self, label_hops: list[Tensor], nodes: Tensor) -> list[Tensor]:
         rows = self.rows(nodes)
-        for row, labels in zip(rows, label_hops, strict=True):
+        for row, labels in zip(rows, self._label_hops[1], strict=True):
             row[:, -labels.shape[1] :] = labels[nodes]
         return rows
 
-    def reserve(self) -> None:
-        self._padded_label_hops: Tensor | None = None
-        if self.graph.masking and not self.inputs:
-            self.reserve_features()
-
-    def write_label_columns(self, columns: Tensor) -> None:
+    def padded_inputs(self, inputs: Any, rows: int, room: Room) -> Any:
         if self.inputs:
-            hops = self.diffuse.hops(columns, self.hops)
-            self._padded_label_hops = torch.stack(hops, out=self._padded_label_hops)
-        else:
-            super().write_label_columns(columns)
-
-    def padded_rows(self, nodes: Tensor) -> Any:
-        if self._padded_label_hops is not None:
-            return self._rows_with(list(self._padded_label_hops), nodes)
-        if self.graph.masking:
-            return self.dense_features, self.diffuse, nodes
-        return self.rows(nodes)
+            return super().padded_inputs(inputs, rows, room)
+        features, diffuse, nodes = inputs
+        return padded_rows(features, len(features), room), diffuse, padded_tensor(nodes, rows)
 
     def with_features(self, batch: Batch, change: Change) -> Batch:
         rows = batch.inputs

@@ -3,7 +3,8 @@ defaults:
   - dataset: demo
   - features: raw
   - post: none
-  - layer: sage  # of graphsage, cluster_gcn, graphsaint and tuned_sage
+  - network: stack  # of the samplers, full_batch, gcn, gat and the tuned_* backbones
+  - layer: sage  # of the stack
   # A backbone may choose another pacing for ALS, and a regularizer has the last word.
   - pacing: linear
   - backbone: cluster_gcn

@@ -15,23 +15,23 @@ SLOPE = 0.2
 Drop = Callable[[Tensor], Tensor]
 
 
-def attend_plainly(
-    edges: Csr, x: Tensor, sent: Tensor, asked: Tensor, drop: Drop
+@operation
+def attend(
+    edges: Csr, x: Tensor, sent: Tensor, asked: Tensor, drop: Drop | None
 ) -> Sequence[Tensor]:
     """For each head, [rows, width]: each row's mean of its columns' x, weighted by attention.
 
     x is [heads, columns, width], or [1, columns, width] for all heads. The attention is the
     softmax of leaky_relu(sent[head, column] + asked[head, row]), in which an entry of value w
-    counts w times. `drop` acts on it, as [heads, entries]. Every row needs an entry.
+    counts w times. `drop` acts on it, as [heads, entries]. A row without entries gives 0.
     """
+    edges = edges.trimmed()
     rows, columns = edges.row_ids().long(), edges.indices.long()
-    scores = F.leaky_relu(picked(sent, columns) + picked(asked, rows), SLOPE)
+    scores = F.leaky_relu(sent.index_select(1, columns) + asked.index_select(1, rows), SLOPE)
     owners = rows.expand_as(scores)
     peaks = torch.full_like(asked, -torch.inf).scatter_reduce_(1, owners, scores.detach(), "amax")
-    weights = (scores - peaks.gather(1, owners)).exp()
-    if edges.values is not None:
-        weights = weights * edges.values
-    totals = summed(weights, rows, len(edges))
+    weights = (scores - peaks.gather(1, owners)).exp() * edges.weights
+    totals = torch.zeros_like(asked).scatter_add(1, owners, weights)
     # One product serves all heads: each has its own range of rows and of entries.
     heads = torch.arange(len(sent), device=x.device)[:, None]
     sums = F.embedding_bag(
@@ -39,33 +39,6 @@ def attend_plainly(
         x.float().flatten(0, 1),
         (edges.indptr[:-1] + heads * edges.nnz).flatten(),
         mode="sum",
-        per_sample_weights=drop(weights).view(-1),
+        per_sample_weights=(drop(weights) if drop else weights).view(-1),
     )
-    return (sums.unflatten(0, totals.shape) / totals[..., None]).unbind()
-
-
-attend = operation(attend_plainly)
-
-
-def picked(x: Tensor, places: Tensor) -> Tensor:
-    """`x[:, places]`."""
-    if x.is_cpu:
-        return x.index_select(1, places)
-    return (_picking(places, x.shape[1]) @ x.T).T.contiguous()
-
-
-def summed(x: Tensor, places: Tensor, size: int) -> Tensor:
-    """[len(x), size]: column i of x is added to column `places[i]`."""
-    if x.is_cpu:
-        return x.new_zeros(len(x), size).scatter_add(1, places.expand_as(x), x)
-    return (_picking(places, size).T @ x.T).T
-
-
-def _picking(places: Tensor, size: int) -> Csr:
-    """Row i has a 1 in column `places[i]`.
-
-    Its products sum in one order. A GPU's `scatter_add` and `index_select`'s gradient do not, so a
-    captured run that used those would not repeat bit for bit.
-    """
-    indptr = torch.arange(len(places) + 1, dtype=torch.int32, device=places.device)
-    return Csr(indptr, places.int(), None, size)
+    return (sums.unflatten(0, totals.shape) / totals.where(totals > 0, 1)[..., None]).unbind()

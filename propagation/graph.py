@@ -113,7 +113,10 @@ class Graph:
 
     def require_memory(self, floats: float, purpose: str, remedy: str) -> None:
         """Raise `TooLarge` unless the graph and this many float32 values fit on its device."""
-        limit = host_limit() if self.train.is_cpu else torch.cuda.mem_get_info(self.device)[1]
+        on_host = self.train.is_cpu
+        limit = (
+            host_limit() if on_host else torch.cuda.get_device_properties(self.device).total_memory
+        )
         require(self.nbytes + 4 * floats, limit, purpose, remedy)
 
     def require_one_label(self, method: str, remedy: str) -> None:

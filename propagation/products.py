@@ -25,10 +25,11 @@ def row_means(matrix: Csr) -> Csr:
 
 def scale_rows(matrix: Rows, factors: Tensor | float) -> Rows:
     """The matrix with row i multiplied by `factors[i]`, or every row by one number."""
-    if isinstance(matrix, Csr):
-        each = matrix.per_entry(factors) if isinstance(factors, Tensor) else factors
-        return cast(Rows, matrix.with_values(matrix.weights * each))
-    return cast(Rows, matrix * (factors[:, None] if isinstance(factors, Tensor) else factors))
+    if not isinstance(matrix, Csr):
+        return cast(Rows, matrix * (factors[:, None] if isinstance(factors, Tensor) else factors))
+    if isinstance(factors, Tensor):
+        return cast(Rows, matrix.revalued(lambda values, by_row, _: values * by_row(factors)))
+    return cast(Rows, matrix.with_values(matrix.weights * factors))
 
 
 def mix_rows(weights: Csr, features: Features) -> Features:

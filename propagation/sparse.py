@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import scipy.sparse
 
 MAX_ENTRIES = 2**31 - 1
+Spread = Callable[[Tensor], Tensor]
+"""Takes a value for each row, or for each column, and gives one for each entry."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +62,9 @@ class Csr:
         return scipy.sparse.csr_array(tuple(p.cpu().numpy() for p in parts), shape=self.shape)
 
     def to_dense(self) -> Tensor:
-        dense = torch.zeros(self.shape, device=self.device)
-        where = (self.row_ids().long(), self.indices.long())
-        return dense.index_put_(where, self.weights, accumulate=True)
+        cells = self.row_ids().long() * self.num_cols + self.column_ids()
+        dense = torch.zeros(len(self) * self.num_cols, device=self.device)
+        return dense.scatter_add_(0, cells, self.weights).view(self.shape)
 
     def to(self, device: torch.device | str) -> Csr:
         indptr = self.indptr.to(device)
@@ -118,8 +120,28 @@ class Csr:
     def row_ids(self) -> Tensor:
         return self.per_entry(torch.arange(len(self), dtype=torch.int32, device=self.device))
 
+    def column_ids(self) -> Tensor:
+        return self.indices
+
+    def per_column(self, values: Tensor) -> Tensor:
+        """Each entry's value among those of the columns."""
+        return values.index_select(0, self.column_ids())
+
     def with_values(self, values: Tensor | None) -> Csr:
         return replace(self, values=values)
+
+    def revalued(self, change: Callable[[Tensor, Spread, Spread], Tensor]) -> Csr:
+        """With the values `change(values, per_entry, per_column)`."""
+        return self.with_values(change(self.weights, self.per_entry, self.per_column))
+
+    def padded(self, rows: int, columns: int, entries: int) -> Padded:
+        spare = (0, entries - self.nnz)
+        return Padded(
+            F.pad(self.indptr, (0, rows - len(self)), value=self.nnz),
+            F.pad(self.indices, spare, value=columns),
+            F.pad(self.weights, spare),
+            columns,
+        )
 
     def take(self, indptr: Tensor, positions: Tensor) -> Csr:
         """The matrix whose rows are made of the entries at `positions`."""
@@ -159,12 +181,38 @@ class Csr:
 class Padded(Csr):
     """A matrix with room to spare, so that its tensors have one size in every batch.
 
-    The entries past `indptr[-1]`, and those in a column from `num_cols` on, count for nothing.
-    It supports products, `T` and `with_values`; for anything else, use `trimmed`.
+    The entries past `indptr[-1]`, and those in a column from `num_cols` on, count for nothing, and
+    the kernels never read them. It cannot be cut into rows; `trimmed` gives a matrix that can.
     """
 
     transposed: Padded | None = None
     """If this is absent, the spare entries must lie in column `num_cols`, so that `T` can sort."""
+
+    def row_ids(self) -> Tensor:
+        """Here and in `column_ids`, spare entries get the last row or column."""
+        return self._row_ids
+
+    @cached_property
+    def _row_ids(self) -> Tensor:
+        places = torch.arange(self.nnz, dtype=torch.int32, device=self.device)
+        return torch.searchsorted(self.indptr[1:-1], places, right=True, out_int32=True)
+
+    def column_ids(self) -> Tensor:
+        return self.indices.clamp(0, self.num_cols - 1)
+
+    def per_entry(self, per_row: Tensor) -> Tensor:
+        return per_row.index_select(0, self.row_ids())
+
+    def with_values(self, values: Tensor | None) -> Padded:
+        return replace(self, values=values, transposed=None)
+
+    def revalued(self, change: Callable[[Tensor, Spread, Spread], Tensor]) -> Padded:
+        """A known transpose changes too, which is quicker than sorting it anew."""
+        back = self.transposed
+        if back is not None:
+            back = back.with_values(change(back.weights, back.per_column, back.per_entry))
+        values = change(self.weights, self.per_entry, self.per_column)
+        return replace(self, values=values, transposed=back)
 
     @cached_property
     def T(self) -> Padded:

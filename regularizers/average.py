@@ -23,11 +23,14 @@ class WeightAverage:
     def update(self) -> None:
         self.updates += 1
         share = (1 - self.decay) / (1 - self.decay**self.updates)
-        for name, value in self._network.state_dict().items():
-            if value.is_floating_point():
-                self.weights[name].lerp_(value, share)
-            else:
-                self.weights[name].copy_(value)
+        now = self._network.state_dict()
+        floats = [name for name, value in now.items() if value.is_floating_point()]
+        counters = list(now.keys() - floats)
+        # One launch for all tensors, since a captured step has next to none outside its graph.
+        if floats:
+            torch._foreach_lerp_([self.weights[n] for n in floats], [now[n] for n in floats], share)
+        if counters:
+            torch._foreach_copy_([self.weights[n] for n in counters], [now[n] for n in counters])
 
     @contextmanager
     def applied(self) -> Iterator[None]:

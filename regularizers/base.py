@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from propagation.component import Component
 from propagation.errors import InputError
-from regularizers.step import Step, Terms
+from regularizers.step import Infer, Step, Terms
 
 
 class Regularizer(Component):
@@ -80,6 +80,9 @@ class Regularizer(Component):
 
     def attach_network(self, network: nn.Module) -> None:
         """Called once, with the backbone on its device, before any step or resume."""
+
+    def before_epoch(self, epoch: int, infer: Infer) -> None:
+        """Called before an epoch's first step. `infer(weights)` scores the whole graph."""
 
     def after_step(self, network: nn.Module, step: int) -> None:
         """Called after Adam's update, without gradients. `step` is counted from 0."""

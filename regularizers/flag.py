@@ -1,5 +1,7 @@
 """FLAG (Kong et al., 2022): adversarial noise on the input features, found while training."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -22,7 +24,11 @@ class Flag(Plain):
     """M."""
     step_size: Positive = 0.008
 
+    capturable = True
     needs_network = True
+
+    def attach_network(self, network: Any) -> None:
+        network.changes_features = True
 
     def step_objective(self, step: Step) -> Terms:
         size, parameters = step.alpha * self.step_size, step.parameters
@@ -40,7 +46,7 @@ class Flag(Plain):
             loss = torch.stack(list(terms.values())).sum()
             slopes = torch.autograd.grad(loss, [*inputs, *parameters], materialize_grads=True)
             for features, slope in zip(inputs, slopes, strict=False):
-                features.detach().add_(slope.sign_(), alpha=size)
+                features.detach().add_(slope.sign_().mul_(size))
             values = {name: value.detach() for name, value in terms.items()}
             first = next(iter(values))
             values[first] = values[first] + _carrying(parameters, slopes[len(inputs) :])

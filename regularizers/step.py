@@ -1,11 +1,13 @@
 """What a regularizer's `step_objective` may see and do in one training step."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from torch import Tensor
 
 Terms = dict[str, Tensor]
+Infer = Callable[[Mapping[str, Tensor] | None], Tensor]
+"""`Step.infer`."""
 
 
 class Step(Protocol):

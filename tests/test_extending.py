@@ -4,22 +4,27 @@ import re
 import runpy
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from runner.commands.cli import main
 from runner.config.compose import compose
+from runner.config.settings import Settings
 from runner.store import RunFolder
+from runner.store.identity import RunSpec
+from runner.training import job
 from runner.training.learner import Learner
 from runner.training.run import run
-from tests.support.runs import Crash, identical, interrupted, weights
+from tests.support.graphs import tiny, with_weights
+from tests.support.runs import Crash, changed, identical, interrupted, weights
 
 PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"```(?:python|yaml)\n(.*?)```", PAGE, re.DOTALL)
 FILES = {re.search(r"^# (\S+)$", block, re.MULTILINE)[1]: block for block in BLOCKS}
 COMMANDS = re.findall(r"```sh\nsmoothgraph (.*)\n```", PAGE)
-LAYER, BACKBONE, REGULARIZER, STUDY, TEACHER, DATASET = COMMANDS
+LAYER, NETWORK, SAMPLER, BACKBONE, REGULARIZER, STUDY, TEACHER, DATASET = COMMANDS
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +56,24 @@ def test_a_users_layer_learns_and_enters_the_id():
     result = trained(LAYER).read_result()
     assert "gated" in result["code"]
     assert result["metrics"]["valid"]["accuracy"] > 0.5
+
+
+def test_a_users_network_learns_and_enters_the_id():
+    result = trained(NETWORK).read_result()
+    assert "two_hops" in result["code"]
+    assert result["metrics"]["valid"]["accuracy"] > 0.5
+
+
+def test_a_users_sampler_takes_attention_the_recipe_flag_and_edge_weights():
+    assert len(FILES["mine/by_degree.py"].split("\n\n\n")[1].splitlines()) <= 10
+    config = compose([*SAMPLER.split()[3:], "tracker=none", "train.epochs=15"], Path("mine"))
+    dataset = tiny(200)
+    dataset = replace(dataset, graph=with_weights(dataset.graph))
+    spec = RunSpec.of(Settings.of(changed(config, {"backbone.draws": 100})), {"name": "tiny", "content": ""})
+    job.train(spec, dataset)
+    result = spec.folder.read_result()
+    assert result["sees_own_labels"] and result["trained"]["step"] == 75
+    assert result["metrics"]["valid"]["accuracy"] > 0.7
 
 
 def test_a_users_backbone_learns_with_als():

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 import propagation.kernels.cpu.attention  # noqa: F401
-from backbones.layers.base import Place, Projecting, head_width
 from backbones.networks.dropout import dropout
+from backbones.networks.layer import Place, Projecting, head_width
 from backbones.networks.linear import affine
 from propagation.attention import attend
 from propagation.bounds import Count, DropRate
@@ -63,7 +63,13 @@ class GATLayer(Projecting):
     def attended(self, edges: Csr, x: Tensor, scores: Tensor) -> Sequence[Tensor]:
         """`scores` has a row for each head's sources, and then one for each head's targets."""
         sent, asked = scores.float().chunk(2)
-        return attend(edges, x, sent, asked[:, : len(edges)], self.drop)
+        return attend(
+            edges,
+            x,
+            sent,
+            asked[:, : len(edges)],
+            self.drop if self.training and self.rate else None,
+        )
 
     def by_head(self, rows: Tensor) -> Tensor:
         """[heads, rows, width]"""

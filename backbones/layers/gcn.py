@@ -5,16 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from backbones.layers.base import Place, Projecting, estimated_sums
+from backbones.networks.layer import Place, Projecting, estimated_sums
 from backbones.networks.linear import affine, uniform
-from propagation.graph import Features
+from propagation.graph import Features, Graph
 from propagation.products import beside_neighbors, scale_rows
 from propagation.sampling.blocks import Block, add_self_loops
-from propagation.sparse import Csr
+from propagation.sparse import Csr, Spread
 
 
 class GCNLayer(Projecting):
     name = "layer=gcn"
+    presums = True
 
     def __init__(self, place: Place) -> None:
         super().__init__(place, place.width_out)
@@ -24,13 +25,17 @@ class GCNLayer(Projecting):
         nn.init.zeros_(self.bias)
         self.add_skip(place)
 
-    def edges(self, adjacency: Csr, block: Block, own: Tensor) -> Csr:
-        sums, degrees = estimated_sums(adjacency, block), adjacency.kept_totals
-        sources = adjacency.indices.index_select(0, block.positions)
-        here, there = degrees[block.targets] + 1, degrees.index_select(0, sources) + 1
+    def edges(self, graph: Graph, block: Block) -> Csr:
+        degrees, size = graph.adjacency.kept_totals, graph.num_nodes
+        here = degrees[block.valid(block.targets, size)] + 1
+        there = degrees if block.sources is None else degrees[block.valid(block.sources, size)]
+
+        def rescaled(values: Tensor, by_row: Spread, by_column: Spread) -> Tensor:
+            return (by_row(here) / (by_column(there) + 1)).sqrt_() * values
+
         # With degrees d that count the loop, 1 / √(dᵢ dⱼ) is √(dᵢ / dⱼ) / dᵢ. A loop has 1 / dᵢ.
-        ratios = (sums.per_entry(here) / there).sqrt_()
-        return scale_rows(add_self_loops(sums.with_values(ratios * sums.weights), own), 1 / here)
+        sums = estimated_sums(graph, block).revalued(rescaled)
+        return scale_rows(add_self_loops(sums, block.own), 1 / here)
 
     def convolve(self, x: Features, edges: Csr) -> Tensor:
         if isinstance(x, Csr) or x.shape[1] > self.weight.shape[1]:
@@ -40,16 +45,11 @@ class GCNLayer(Projecting):
     def spread(self, sent: Tensor, edges: Csr) -> Tensor:
         return edges @ sent + self.bias
 
-    def first_inputs(self, features: Features, edges: Csr, targets: Tensor) -> tuple[Any, Any]:
-        if isinstance(features, Csr):
-            return super().first_inputs(features, edges, targets)
-        # Nothing is learned before the first sum, so it reads the features in place.
-        if self.skip is None:
-            return edges @ features, None
-        return beside_neighbors(features, edges, targets), None
+    def summed(self, x: Tensor, edges: Csr, own: Tensor | None) -> Tensor:
+        return edges @ x if self.skip is None else beside_neighbors(x, edges, own)
 
     def forward(self, x: Any, edges: Csr | None) -> Tensor:
-        """With no edges, x holds the sums of `first_inputs`."""
+        """With no edges, x holds what `summed` gave."""
         if edges is not None:
             return super().forward(x, edges)
         if self.skip is None:

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from backbones.layers.base import Place, Projecting
+from backbones.networks.layer import Place, Projecting
 from backbones.networks.linear import Linear, affine, uniform
 from propagation.graph import Features
 from propagation.sparse import Csr

@@ -1,9 +1,7 @@
 """Any convolution of `torch_geometric.nn`, or a user's own, as a layer."""
 
-import pkgutil
 from collections.abc import Callable
 from copy import deepcopy
-from difflib import get_close_matches
 from inspect import signature
 from typing import Any
 
@@ -11,11 +9,14 @@ import numpy as np
 import torch
 import torch_geometric.nn
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
-from backbones.layers.base import Layer, Place, head_width
+from backbones.layers.pyg_sums import Sums
+from backbones.networks.layer import Layer, Place, estimated_sums, head_width
 from backbones.networks.linear import Linear
+from backbones.networks.pyg import class_named, edge_index_of, refuse_cached, refusing_failure
 from propagation.errors import InputError
-from propagation.graph import Features, dense, undirected
+from propagation.graph import Features, Graph, dense, undirected
 from propagation.sampling.blocks import Block, add_self_loops, relabel
 from propagation.sparse import Csr
 
@@ -30,29 +31,27 @@ class PygLayer(Layer):
     A linear map comes first if the class cannot change the width, and last if it gives another.
     """
 
-    reads_means = False
+    # The blocks of a CUDA graph have room for far more edges than PyG could hold messages for.
+    reads_means = takes_padded_blocks = False
     shares_gradients = True
 
     def __init__(
         self, place: Place, *, conv: str | None = None, args: dict[str, Any] | None = None
     ) -> None:
         super().__init__()
-        kind, graph = _class_named(conv), place.graph
+        kind = class_named("layer.conv", conv, torch_geometric.nn.conv, "GraphConv")
+        graph, self.weighted = place.graph, place.graph.weighted
         self.name, self.self_loops = f"layer.conv={conv}", place.self_loops
         self.widest = max(place.width_in, place.width_out)
         _require_plain_inputs(self.name, kind)
         if "edge_weight" not in signature(kind.forward).parameters:
             graph.require_unweighted(self.name)
-        try:
+        with refusing_failure(self.name, "layer"):
             self.conv, width = _built(kind, place, dict(args or {}))
-            given = self._probe(width, graph.weighted)
-        except InputError:
-            raise
-        except Exception as error:  # Another's class may fail in any way.
-            raise InputError(
-                f"{self.name} failed on a small graph ({type(error).__name__}: {error}). It gets "
-                "the widths, and then x and edge_index. Give it more with +layer.args.KEY=VALUE."
-            ) from error
+            refuse_cached(self.name, "layer", self.conv)
+            given = self._probe(width)
+        has_statistics = any(isinstance(part, _BatchNorm) for part in self.conv.modules())
+        self.takes_padding = self.local and not has_statistics
         self.before = None if width == place.width_in else Linear(place.width_in, width)
         self.after = None if given == place.width_out else Linear(given, place.width_out)
         self.add_skip(place)
@@ -61,17 +60,13 @@ class PygLayer(Layer):
             remedy = "This layer scores the whole graph at once. Use another, such as layer=gcn."
             graph.require_memory(floats, f"exact inference with {self.name}", remedy)
 
-    def _probe(self, width: int, weighted: bool) -> int:
-        """Sets `local` and `takes_pairs` by what the convolution does. Gives its output's width."""
-        if any(getattr(part, "cached", False) is True for part in self.conv.modules()):
-            raise InputError(
-                f"{self.name} would keep its first batch's edges. Set +layer.args.cached=false."
-            )
+    def _probe(self, width: int) -> int:
+        """Sets `local`, `takes_pairs` and `sums` by what it does. Gives its output's width."""
         generator = torch.Generator().manual_seed(0)
         x = torch.randn(PROBED_NODES, width, generator=generator)
         ends = np.random.default_rng(0).integers(PROBED_NODES, size=(2, PROBED_EDGES))
         whole = undirected(ends[0], ends[1], PROBED_NODES)
-        if weighted:
+        if self.weighted:
             whole = whole.with_values((whole.indices + whole.row_ids() + 1) / PROBED_NODES)
         nodes, block = relabel(torch.arange(PROBED_TARGETS), whole[:PROBED_TARGETS])
         with torch.no_grad():
@@ -84,16 +79,25 @@ class PygLayer(Layer):
             pair = x[nodes], x[:PROBED_TARGETS]
             self.takes_pairs = _gives(expected, lambda: _run(conv, pair, block))
             self.local = self.takes_pairs or _gives(expected, lambda: _run(conv, x[nodes], block))
+            self.sums = Sums(conv, x, edge_index_of(whole))
         self.conv.train()
         return expected.shape[1]
 
-    def edges(self, adjacency: Csr, block: Block, own: Tensor) -> Csr:
-        edges = block.edges.with_values(block.weights)
-        return add_self_loops(edges, own) if self.self_loops else edges
+    def edges(self, graph: Graph, block: Block) -> Csr:
+        edges = (
+            estimated_sums(graph, block) if self.sums else block.edges.with_values(block.weights)
+        )
+        return add_self_loops(edges, block.own) if self.self_loops else edges
 
     def convolve(self, x: Features, edges: Csr) -> Tensor:
         x = dense(x) if self.before is None else self.before(x)
-        out = _run(self.conv, (x, x[: len(edges)]) if self.takes_pairs else x, edges)
+        rows = (x, x[: len(edges)]) if self.takes_pairs else x
+        if self.weighted:  # If it sums, the weights are scaled up already.
+            out = _run(self.conv, rows, edges)
+        elif self.sums:
+            out = self.sums.rescaled(self.conv, rows, edges)[: len(edges)]
+        else:
+            out = self.conv(rows, edge_index_of(edges))[: len(edges)]
         # The stack overwrites what it gets, which the convolution's backward pass may still need.
         return out.clone() if self.after is None else self.after(out)
 
@@ -101,7 +105,8 @@ class PygLayer(Layer):
         def outputs(targets: Tensor, edges: Csr) -> Tensor:
             half = len(targets) // 2
             if half == 0 or edges.nnz * self.widest <= MESSAGE_VALUES:
-                return self(*self.first_inputs(stored, edges, targets))
+                nodes, edges = relabel(targets, edges)
+                return self(stored[nodes], edges)
             parts = slice(half), slice(half, None)
             return torch.cat([outputs(targets[part], edges[part]) for part in parts])
 
@@ -109,9 +114,8 @@ class PygLayer(Layer):
 
 
 def _run(conv: nn.Module, x: Tensor | tuple[Tensor, Tensor], edges: Csr) -> Tensor:
-    edge_index = torch.stack([edges.indices, edges.row_ids()]).long()
     weights = {} if edges.values is None else {"edge_weight": edges.values}
-    return conv(x, edge_index, **weights)[: len(edges)]
+    return conv(x, edge_index_of(edges), **weights)[: len(edges)]
 
 
 def _gives(expected: Tensor, compute: Callable[[], Tensor]) -> bool:
@@ -121,31 +125,6 @@ def _gives(expected: Tensor, compute: Callable[[], Tensor]) -> bool:
         return False
     tolerance = 2e-5 * float(expected.abs().max())
     return found.shape == expected.shape and torch.allclose(found, expected, 0, tolerance)
-
-
-def _class_named(name: str | None) -> type[nn.Module]:
-    if not name:
-        raise InputError("layer=pyg needs a convolution. Add one, such as layer.conv=GraphConv.")
-    if "." not in name:
-        known = {known.lower(): known for known in torch_geometric.nn.conv.__all__}
-        if name not in known.values():
-            nearest = get_close_matches(name.lower(), known, n=1)
-            hint = f"Did you mean {known[nearest[0]]}?" if nearest else "Check its name."
-            raise InputError(
-                f"torch_geometric.nn has no convolution {name}. {hint} "
-                "One of your own is layer.conv=MODULE.CLASS."
-            )
-        return getattr(torch_geometric.nn.conv, name)
-    try:
-        kind = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"layer.conv={name} cannot be imported ({error}). "
-            "Correct it, or give its file's folder with --config-dir."
-        ) from error
-    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
-        raise InputError(f"layer.conv={name} is no torch.nn.Module. Name a subclass of it.")
-    return kind
 
 
 def _require_plain_inputs(name: str, kind: type[nn.Module]) -> None:

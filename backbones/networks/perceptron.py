@@ -1,9 +1,10 @@
 """The multi-layer perceptron of MLP, Correct & Smooth, GRAND+ and their rivals."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -22,8 +23,9 @@ class Hidden:
     """Where a network's last hidden layer shows: in these modules' rows, side by side."""
 
     inputs_of: Sequence[nn.Module] = ()
-    relu_of: Sequence[nn.Module] = ()
-    """Modules whose outputs count, after a ReLU."""
+    outputs_of: Sequence[nn.Module] = ()
+    activation: Callable[[Tensor], Tensor] = torch.relu_
+    """What follows the modules of `outputs_of`."""
 
 
 def chunks(count: int, device: torch.device) -> Iterator[slice]:
@@ -48,10 +50,43 @@ def by_chunks(rows: Callable[[slice], Tensor], count: int, device: torch.device)
 class BatchNorm(nn.BatchNorm1d):
     """Uses the running statistics on a batch too small to have its own."""
 
+    real_rows: Tensor | None = None
+    """How many rows of a padded batch count. `counting` sets it."""
+
     def forward(self, x: Tensor) -> Tensor:
+        if self.training and self.real_rows is not None:
+            return self._padded(x.float(), self.real_rows)
         if len(x) > 1:
             return super().forward(x)
         return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+
+    def _padded(self, x: Tensor, count: Tensor) -> Tensor:
+        running: Any = self.running_mean, self.running_var, self.num_batches_tracked
+        real, enough = torch.arange(len(x), device=x.device)[:, None] < count, count > 1
+        mean = x.where(real, 0).sum(0) / count.clamp(min=1)
+        centred = x - mean.where(enough, running[0])
+        squares = centred.where(real, 0).square().sum(0)
+        variance = (squares / count.clamp(min=1)).where(enough, running[1])
+        with torch.no_grad():
+            rate = enough * cast(float, self.momentum)
+            running[0].lerp_(mean, rate)
+            running[1].lerp_(squares / (count - 1).clamp(min=1), rate)
+            running[2].add_(enough)
+        return torch.addcmul(self.bias, centred, self.weight * (variance + self.eps).rsqrt())
+
+
+@contextmanager
+def counting(module: nn.Module, real_rows: Tensor | None) -> Iterator[None]:
+    """In this block, the module's batch norms take their statistics from so many first rows."""
+    parts = () if real_rows is None else module.modules()
+    batch_norms = [part for part in parts if isinstance(part, BatchNorm)]
+    for norm in batch_norms:
+        norm.real_rows = real_rows
+    try:
+        yield
+    finally:
+        for norm in batch_norms:
+            norm.real_rows = None
 
 
 class NodeNorm(nn.Module):

@@ -1,107 +1,123 @@
-"""The network of the three samplers: SAGE layers, or R-GCN layers on a heterogeneous graph."""
+"""The default network: graph layers of one kind, with norm, activation and dropout between them."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, Literal, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from backbones.networks.dropout import relu_dropout
-from backbones.networks.linear import Linear, compute_dtype
-from backbones.networks.perceptron import Hidden, Norm, by_chunks, chunks, norms
-from backbones.networks.relational import RelationalLayer, by_relation
-from backbones.networks.sage import SageLayer
+from backbones.networks.base import Network, Shape
+from backbones.networks.dropout import dropout, relu_dropout
+from backbones.networks.layer import Layer, Place
+from backbones.networks.linear import Linear
+from backbones.networks.perceptron import Hidden, by_chunks, chunks, counting, norms
+from propagation.errors import InputError
+from propagation.fields import Field
 from propagation.graph import Features, Graph, dense
-from propagation.products import beside_neighbors
-from propagation.sampling.blocks import Block, compact, relabel, with_self_loops
+from propagation.sampling.blocks import Block
 from propagation.sparse import Csr
 
-Head = Literal["none", "linear", "concat"]
+OF_THE_LAYER = (
+    "name",
+    "local",
+    "reads_means",
+    "takes_padding",
+    "takes_padded_blocks",
+    "self_loops",
+)
 
 
-class Shape(Protocol):
-    """The settings that shape the network, as `backbones.sampled.Sampled` documents them."""
+class Stack(Network):
+    """Nodes of a type without features get trainable rows of the features' width."""
 
-    layers: int
-    hidden: int
-    dropout: float
-    norm: Norm
-    head: Head
-    stem: bool
-    residual: bool
-    self_loops: bool
-    layer: Any
-
-
-class Stack(nn.Module):
-    """Layers with norm, ReLU and dropout after each, except one that emits the logits."""
-
-    own_grad = True
-    """As in `relu_dropout`."""
-
-    def __init__(self, graph: Graph, settings: Shape) -> None:
+    def __init__(self, graph: Graph, shape: Shape) -> None:
         super().__init__()
-        hidden, layers = settings.hidden, settings.layers
-        self.dropout, self.head_kind = settings.dropout, settings.head
-        self.stem = Linear(graph.num_features, hidden) if settings.stem else None
-        self.stem_norm = norms(hidden, settings.norm if settings.stem else "none")
-        widths = [hidden if settings.stem else graph.num_features] + [hidden] * layers
-        if settings.head == "none":
-            widths[-1] = graph.num_classes
-        self.layers: Any = nn.ModuleList(
-            self.layer(graph, settings, depth, *pair) for depth, pair in enumerate(pairwise(widths))
+        self.shape, hidden, depth = shape, shape.hidden, shape.layers
+        activated = depth - (shape.head == "none")
+        _require_memory(graph, shape, activated)
+        self.stem = Linear(graph.num_features, hidden) if shape.stem else None
+        self.stem_norm = norms(hidden, shape.norm if shape.stem else "none")
+        self.layers: Any = nn.ModuleList(_layer(graph, shape, place) for place in range(depth))
+        self.norms = nn.ModuleList(norms(hidden, shape.norm) for _ in range(activated))
+        joined = hidden * (depth if shape.head == "concat" else 1)
+        self.head = None if shape.head == "none" else Linear(joined, graph.num_classes)
+        self.embedding = _learned_rows(graph)
+        for flag in OF_THE_LAYER:
+            setattr(self, flag, getattr(self.layers[0], flag))
+
+    def inputs(self, graph: Graph, blocks: list[Block], presum: bool = True) -> Field:
+        layer, features, first = self.layers[0], graph.features, blocks[0]
+        # Layers that share a block share its matrix, and so its transpose.
+        edges = {block: layer.edges(graph, block) for block in dict.fromkeys(blocks)}
+        later, valid = (
+            [edges[block] for block in blocks[1:]],
+            partial(first.valid, size=graph.num_nodes),
         )
-        activated = layers - (settings.head == "none")
-        self.norms = nn.ModuleList(norms(hidden, settings.norm) for _ in range(activated))
-        joined = hidden * (layers if settings.head == "concat" else 1)
-        self.head = None if settings.head == "none" else Linear(joined, graph.num_classes)
+        presum &= layer.presums and self.stem is None and not self.shape.input_dropout
+        nodes, learned, first_edges = first.targets, None, None
+        if presum and isinstance(features, Tensor):
+            if first.sources is None:  # The sum then reads the features in place.
+                x: Features = layer.summed(features, edges[first], valid(nodes))
+            else:
+                x = layer.summed(features[valid(first.sources)], edges[first], None)
+        else:
+            nodes, first_edges = layer.gathered(first.with_edges(edges[first]))
+            if self.embedding is not None:
+                given = nodes < len(features)
+                nodes, learned = nodes[given], nodes[~given] - len(features)
+            x = features[valid(nodes)]
+        counts = None
+        if first.padded and self.shape.norm == "batch":
+            lists = nodes, *(block.targets for block in blocks)
+            counts = [(listed < graph.num_nodes).sum() for listed in lists]
+        return Field(x, [first_edges, *later], learned, counts=counts)
 
-    def layer(self, graph: Graph, settings: Shape, depth: int, *widths: int) -> nn.Module:
-        raise NotImplementedError
-
-    def inputs(self, graph: Graph, blocks: list[Block]) -> tuple[Any, list[Any]]:
-        """The features and per-layer edges that `forward` takes, on the graph's device."""
-        raise NotImplementedError
-
-    def whole(self, graph: Graph, chunk: slice) -> Block:
-        return Block.whole(graph.adjacency, chunk.start, chunk.stop)
-
-    def all_features(self, graph: Graph) -> Features:
-        return graph.features
-
-    def enter(self, x: Any) -> Any:
-        if self.stem is None:
-            return x
-        return relu_dropout(self.stem_norm(self.stem(x)), self.dropout, self.training)
-
-    def activate(self, depth: int, x: Tensor) -> Tensor:
-        if depth == len(self.norms):
-            return x
-        return relu_dropout(
-            self.norms[depth](x), self.dropout, self.training, own_grad=self.own_grad
-        )
-
-    def forward(self, x: Any, edges: list[Any]) -> Tensor:
-        x = self.enter(x)
+    def forward(self, field: Field) -> Tensor:
+        x: Any = field.features
+        if self.embedding is not None and field.learned is not None:
+            x = torch.cat([dense(x), self.embedding.index_select(0, field.learned)])
+            x = x if field.order is None else x.index_select(0, field.order)
+        counts: Any = field.counts or [None] * (len(self.layers) + 1)
+        with counting(self.stem_norm, counts[0]):
+            x = self.enter(dropout(x, self.shape.input_dropout, self.training))
         outputs = []
         for depth, layer in enumerate(self.layers):
-            x = self.activate(depth, layer(x, edges[depth]))
+            x = layer(x, field.edges[depth])
+            with counting(self.norms, counts[depth + 1]):
+                x = self.activate(depth, x)
             outputs.append(x)
-        if self.head_kind == "concat":
+        if self.shape.head == "concat":
             x = torch.cat([output[: len(x)] for output in outputs], 1)
         return x if self.head is None else self.head(x)
 
+    def enter(self, x: Any) -> Any:
+        return x if self.stem is None else self._activated(self.stem_norm(self.stem(x)), False)
+
+    def activate(self, depth: int, x: Tensor) -> Tensor:
+        if depth == len(self.norms):  # This layer gives the logits.
+            return x
+        return self._activated(self.norms[depth](x), not self.layers[0].shares_gradients)
+
+    def _activated(self, x: Tensor, own_grad: bool) -> Any:
+        if self.shape.activation == "elu":
+            return dropout(F.elu(x), self.shape.dropout, self.training)
+        return relu_dropout(x, self.shape.dropout, self.training, own_grad=own_grad)
+
     def hidden_layer(self) -> Hidden:
-        if self.head_kind == "concat":
-            return Hidden(relu_of=list(self.norms))
         before = [] if self.stem is None else [self.stem_norm]
-        return Hidden(relu_of=[*before, *self.norms][-1:])
+        shown = list(self.norms) if self.shape.head == "concat" else [*before, *self.norms][-1:]
+        return Hidden(outputs_of=shown, activation=getattr(F, f"{self.shape.activation}_"))
 
     def infer(self, graph: Graph) -> Tensor:
-        """Exact logits, a layer and a chunk at a time. Two layers' outputs are held at most."""
-        device, features, first = graph.device, self.all_features(graph), self.layers[0]
+        """A layer and a chunk at a time. Two layers' outputs are held at most."""
+        if not self.local:
+            edges = self._whole(graph, slice(0, graph.num_nodes)).edges
+            return self(Field(graph.features, [edges] * len(self.layers)))
+        device, features, first = graph.device, graph.features, self.layers[0]
+        if self.embedding is not None:
+            features = torch.cat([dense(features), self.embedding])
         if self.stem is None:
             stored = first.project(features)
         else:
@@ -112,8 +128,8 @@ class Stack(nn.Module):
         last = len(self.layers) - 1
 
         def output(depth: int, stored: Features, rows: slice) -> Tensor:
-            x = self.activate(depth, self.layers[depth].combine(stored, self.whole(graph, rows)))
-            if self.head is not None and (self.head_kind == "concat" or depth == last):
+            x = self.activate(depth, self.layers[depth].combine(stored, self._whole(graph, rows)))
+            if self.head is not None and (self.shape.head == "concat" or depth == last):
                 weights = self.head.weight.split(x.shape[1])
                 targets = logits[rows]
                 targets += x[: len(targets)] @ weights[min(depth, len(weights) - 1)]
@@ -129,72 +145,47 @@ class Stack(nn.Module):
                 logits[rows] += self.head.bias
         return logits
 
-
-class SageStack(Stack):
-    def __init__(self, graph: Graph, settings: Shape) -> None:
-        super().__init__(graph, settings)
-        self.self_loops = settings.self_loops
-
-    def layer(self, graph: Graph, settings: Shape, depth: int, *widths: int) -> nn.Module:
-        sparse = depth == 0 and not settings.stem and isinstance(graph.features, Csr)
-        return SageLayer(*widths, residual=settings.residual, sparse=sparse)
-
-    def inputs(self, graph: Graph, blocks: list[Block]) -> tuple[Any, list[Any]]:
-        edges = [block.edges for block in blocks]
-        targets, features = blocks[0].targets, graph.features
-        if self.self_loops:
-            own = [targets, *(torch.arange(len(e), device=e.device) for e in edges[1:])]
-            edges = list(map(with_self_loops, edges, own, [block.weights for block in blocks]))
-        if self.stem is None and isinstance(features, Tensor):
-            # Nothing is learned before the first mean, so it reads the features in place.
-            dtype = compute_dtype(graph.device)
-            return beside_neighbors(features, edges[0], targets, dtype), [None, *edges[1:]]
-        nodes, first = relabel(targets, edges[0])
-        return features[nodes], [first, *edges[1:]]
-
-    def whole(self, graph: Graph, chunk: slice) -> Block:
-        block = super().whole(graph, chunk)
-        if self.self_loops:
-            return block.with_edges(with_self_loops(block.edges, block.targets, block.weights))
-        return block
+    def _whole(self, graph: Graph, rows: slice) -> Block:
+        block = Block.whole(graph.adjacency, rows.start, rows.stop)
+        return block.with_edges(self.layers[0].edges(graph, block))
 
 
-class RelationalStack(Stack):
-    """Node types without features get trainable rows of the features' width."""
+def _layer(graph: Graph, shape: Shape, depth: int) -> Layer:
+    reads_features = depth == 0 and not shape.stem
+    gives_logits = shape.head == "none" and depth == shape.layers - 1
+    place = Place(
+        graph,
+        graph.num_features if reads_features else shape.hidden,
+        graph.num_classes if gives_logits else shape.hidden,
+        hidden=shape.hidden,
+        residual=shape.residual,
+        self_loops=shape.self_loops,
+        sparse=reads_features and isinstance(graph.features, Csr),
+        gives_logits=gives_logits,
+    )
+    layer = shape.layer(place)
+    if not isinstance(layer, Layer):
+        raise InputError("layer._target_ is no Layer. Use layer=pyg layer.conv=MODULE.CLASS.")
+    return layer
 
-    def __init__(self, graph: Graph, settings: Shape) -> None:
-        super().__init__(graph, settings)
-        assert graph.types
-        featured = len(graph.features)
-        sizes = [end - start for start, end in pairwise(graph.types.offsets) if start >= featured]
-        table = torch.empty(sum(sizes), graph.num_features)
-        for rows in table.split(sizes) if sizes else ():
-            nn.init.xavier_uniform_(rows)
-        self.embedding = nn.Parameter(table) if sizes else None
 
-    def layer(self, graph: Graph, settings: Shape, depth: int, *widths: int) -> nn.Module:
-        assert graph.types
-        return RelationalLayer(widths[0], widths[1], graph.types)
+def _learned_rows(graph: Graph) -> nn.Parameter | None:
+    offsets, featured = graph.types.offsets if graph.types else (), len(graph.features)
+    sizes = [end - start for start, end in pairwise(offsets) if start >= featured]
+    if not sizes:
+        return None
+    table = torch.empty(sum(sizes), graph.num_features)
+    for rows in table.split(sizes):
+        nn.init.xavier_uniform_(rows)
+    return nn.Parameter(table)
 
-    def inputs(self, graph: Graph, blocks: list[Block]) -> tuple[Any, list[Any]]:
-        assert graph.types
-        first = by_relation(blocks[0], blocks[0].targets, graph.types)
-        later = [
-            by_relation(block, torch.arange(len(block.edges), device=graph.device), graph.types)
-            for block in blocks[1:]
-        ]
-        nodes, edges = compact(first.edges)
-        featured = nodes < len(graph.features)
-        x = (graph.features[nodes[featured]], nodes[~featured] - len(graph.features))
-        return x, [replace(first, edges=edges), *later]
 
-    def all_features(self, graph: Graph) -> Features:
-        if self.embedding is None:
-            return graph.features
-        return torch.cat([dense(graph.features), self.embedding])
-
-    def forward(self, x: Any, edges: list[Any]) -> Tensor:
-        features, embedded = x
-        if self.embedding is not None:
-            features = torch.cat([dense(features), self.embedding.index_select(0, embedded)])
-        return super().forward(features, edges)
+def _require_memory(graph: Graph, shape: Shape, activated: int) -> None:
+    stored = max(min(activated - 1, 2), 0) * shape.hidden
+    rows = graph.num_nodes * stored + graph.num_targets * graph.num_classes
+    learned = 2 * shape.hidden * (graph.num_features + (shape.layers - 1) * shape.hidden)
+    learned += (graph.num_nodes - len(graph.features)) * graph.num_features
+    # Adam keeps four values for each parameter.
+    graph.require_memory(
+        rows + 4 * learned, "its weights and exact inference", "Lower backbone.hidden."
+    )

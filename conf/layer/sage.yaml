@@ -1,2 +1,2 @@
-# The samplers' own layer. The other backbones have no choice of layer, and take only this.
+# The backbone's own layer: SAGE, but GCN for gcn and tuned_gcn, and GAT for gat.
 name: sage

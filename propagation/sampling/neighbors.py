@@ -1,13 +1,14 @@
 """GraphSAGE's sampler: uniform without replacement, drawn afresh at every hop."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from propagation.forms import operation
 from propagation.random import below, key_of
-from propagation.sampling.blocks import Block, relabel
+from propagation.sampling.blocks import Block
 from propagation.sparse import Csr, offsets_of, row_positions
 
 
@@ -18,8 +19,8 @@ def neighbor_blocks(adjacency: Csr, seeds: Tensor, fanouts: Sequence[int], key: 
     for hop, fanout in enumerate(fanouts):
         block = sample_neighbors(adjacency, nodes, fanout, keys[hop])
         if hop < len(fanouts) - 1:
-            nodes, edges = relabel(nodes, block.edges)
-            block = block.with_edges(edges)
+            block = block.relabelled()
+            nodes = cast(Tensor, block.sources)
         blocks.append(block)
     return blocks[::-1]
 

@@ -7,15 +7,15 @@ waits for the device, except the torch forms of the two operations, which only t
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from propagation.forms import operation
 from propagation.products import row_means
 from propagation.random import Key
-from propagation.sampling.blocks import add_self_loops, with_self_loops
+from propagation.sampling.blocks import Block, add_self_loops, slots_of
 from propagation.sampling.neighbors import sample_neighbors
 from propagation.sampling.subgraphs import edges_within, membership
 from propagation.sparse import Csr, Padded, listed
@@ -27,50 +27,31 @@ EdgeWeights = tuple[Tensor, Tensor]
 """For each entry (i, j) of the adjacency: its weight, and that of (j, i)."""
 
 
-def neighbor_layers(
-    adjacency: Csr, seeds: Tensor, fanouts: Sequence[int], keys: Tensor, self_loops: bool
-) -> tuple[Tensor, list[Padded]]:
-    """`neighbor_blocks` with a key per hop: the first layer's targets, and each layer's edges."""
-    nodes, layers = seeds, []
+def neighbor_blocks(
+    adjacency: Csr, seeds: Tensor, fanouts: Sequence[int], keys: Tensor, loops: bool
+) -> list[Block]:
+    """`neighbors.neighbor_blocks`, with a key for each hop."""
+    nodes: Any = seeds
+    blocks = []
     for hop, fanout in enumerate(fanouts):
-        edges = draw_neighbors(adjacency, nodes, fanout, keys[hop], self_loops)
-        if hop < len(fanouts) - 1:
-            nodes, edges = relabel_padded(nodes, edges)
-        layers.append(edges)
-    return nodes, layers[::-1]
-
-
-def relabel_padded(known: Tensor, edges: Padded) -> tuple[Tensor, Padded]:
-    """`blocks.relabel`. The list has room for a new node from every entry."""
-    size, device = edges.num_cols, known.device
-    room = min(len(known) + edges.nnz, size)
-    # The table's last place absorbs the padding.
-    fresh = torch.zeros(size + 1, dtype=torch.bool, device=device)
-    fresh.index_fill_(0, edges.indices.long(), True).index_fill_(0, known, False)
-    # Rolled to the right by the number of known nodes, the new ones start where those end.
-    places = torch.arange(room, device=device) - (known < size).sum()
-    new = listed(fresh[:size], room)[places.clamp(min=0)]
-    nodes = torch.where(places < 0, F.pad(known, (0, room - len(known))), new)
-    return nodes, Padded(edges.indptr, slots_of(nodes, size)[edges.indices], edges.values, room)
-
-
-def slots_of(nodes: Tensor, size: int) -> Tensor:
-    """[size + 1]: each node's place in the list. The others and the padding get `len(nodes)`."""
-    places = torch.arange(len(nodes), dtype=torch.int32, device=nodes.device)
-    slots = places.new_full((size + 1,), len(nodes))
-    return slots.scatter_(0, nodes, torch.where(nodes < size, places, len(nodes)))
+        edges = draw_neighbors(adjacency, nodes, fanout, keys[hop], loops)
+        block = Block(nodes, edges, looped=loops)
+        blocks.append(block.relabelled() if hop < len(fanouts) - 1 else block)
+        nodes = blocks[-1].sources
+    return blocks[::-1]
 
 
 def subgraph_nodes(
-    adjacency: Csr, inside: Tensor, train_slot: Tensor, hops: int, room: int, entries: int
+    adjacency: Csr, inside: Tensor, seed_slot: Tensor, hops: int, room: int, entries: int
 ) -> Tensor:
     """[room]: the nodes that `inside` marks, in the order in which `subgraph_blocks` meets them.
 
-    That is the training nodes first, and then the others by their distance from those.
+    That is the seeds first, by their `seed_slot`, and then the others, whose slot is -1, by their
+    distance from those.
     """
     size, nodes = len(adjacency), listed(inside, room)
     edges = induced(adjacency, nodes, entries, False, None).with_values(None)
-    slots = torch.where(nodes < size, train_slot[nodes.clamp(max=size - 1)], -1)
+    slots = torch.where(nodes < size, seed_slot[nodes.clamp(max=size - 1)], -1)
     reached = slots >= 0
     distance = (~reached).long()
     for _ in range(hops):
@@ -90,8 +71,8 @@ def draw_neighbors(adjacency: Csr, nodes: Tensor, fanout: int, key: Key, loops: 
     """The mean over `sample_neighbors`' draws, and with `loops` over the node itself too."""
     real = nodes[nodes < len(adjacency)]
     block = sample_neighbors(adjacency, real, fanout, int(key))
-    edges = with_self_loops(block.edges, real, block.weights) if loops else block.edges
-    return pad(edges, len(nodes), max(len(nodes) * (fanout + loops), 1))
+    edges = (block.with_loops() if loops else block).edges
+    return edges.padded(len(nodes), len(adjacency), max(len(nodes) * (fanout + loops), 1))
 
 
 @operation
@@ -114,15 +95,5 @@ def induced(
     else:
         back = edges.with_values(edges.weights / edges.totals[edges.indices])
         edges = row_means(edges)
-    return pad(edges, len(nodes), entries, pad(back, len(nodes), entries))
-
-
-def pad(matrix: Csr, rows: int, entries: int, transposed: Padded | None = None) -> Padded:
-    spare = (0, entries - matrix.nnz)
-    return Padded(
-        F.pad(matrix.indptr, (0, rows - len(matrix)), value=matrix.nnz),
-        F.pad(matrix.indices, spare, value=matrix.num_cols),
-        F.pad(matrix.weights, spare),
-        matrix.num_cols,
-        transposed,
-    )
+    room = len(nodes), len(nodes), entries
+    return replace(edges.padded(*room), transposed=back.padded(*room))

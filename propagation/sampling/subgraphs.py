@@ -1,10 +1,12 @@
 """Blocks of an induced subgraph, cut down to the rows that lead to a loss."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
 from propagation.forms import operation
-from propagation.sampling.blocks import Block, relabel
+from propagation.sampling.blocks import Block
 from propagation.sparse import Csr, offsets_of, row_positions
 
 
@@ -26,8 +28,12 @@ def subgraph_blocks(adjacency: Csr, inside: Tensor, seeds: Tensor, layers: int) 
         positions = torch.cat([positions, found])
         block = Block.mean(nodes, adjacency.take(indptr, positions), positions)
         if hop < layers - 1:
-            nodes, edges = relabel(nodes, block.edges)
-            block = block.with_edges(edges)
+            block = block.relabelled()
+            if len(cast(Tensor, block.sources)) == len(nodes):
+                # No hop adds a node any more, so the layers up to the first share one block.
+                first = Block.mean(nodes, adjacency.take(indptr, positions), positions)
+                return [first, *[block] * (layers - 1 - hop), *blocks[::-1]]
+            nodes = cast(Tensor, block.sources)
         blocks.append(block)
     return blocks[::-1]
 

@@ -20,7 +20,16 @@ Split = Literal["train", "valid", "test"]
 Rule = Literal["accuracy", "accuracy_latest", "accuracy_and_loss", "loss"]
 Score: Any = Literal[*SCORES]
 ScoreOrAuto: Any = Literal["auto", *SCORES]
-COMPONENTS = ("features", "backbone", "layer", "regularizer", "pacing", "post", "tracker")
+COMPONENTS = (
+    "features",
+    "backbone",
+    "network",
+    "layer",
+    "regularizer",
+    "pacing",
+    "post",
+    "tracker",
+)
 OPTIONAL_SECTIONS = ("also", "recipe", "experiment", "tune")
 ALS_KEYS = ("linear_rate", "exponential_rate", "initial", "kl_weight", "residual", "steps")
 
@@ -138,6 +147,7 @@ class Settings(TopKeys):
     dataset: Section
     features: Section
     backbone: Section
+    network: Section
     layer: Section
     regularizer: Section
     pacing: Section

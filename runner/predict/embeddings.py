@@ -23,8 +23,8 @@ def last_hidden_layer(model: Model) -> Tensor:
     if inspect.ismethod(own := getattr(backbone, "embeddings", None)):
         return own().float()
     hidden = backbone.hidden_layer()
-    if hidden.relu_of:
-        return _recorded(model, hidden.relu_of, outputs=True).relu_()
+    if hidden.outputs_of:
+        return hidden.activation(_recorded(model, hidden.outputs_of, outputs=True))
     if hidden.inputs_of:
         return _recorded(model, hidden.inputs_of, outputs=False)
     raise _has_none(backbone)

@@ -166,7 +166,7 @@ class RunFolder:
 
     def read_start(self) -> Row:
         if self.start.exists():
-            return dict(json.loads(self.start.read_bytes()))
+            return migration.record(json.loads(self.start.read_bytes()))
         return migration.start(self.path)
 
     def read_result(self) -> Row:

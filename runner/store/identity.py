@@ -29,12 +29,15 @@ COMPUTING_SECTIONS = (
     "dataset",
     "features",
     "backbone",
+    "network",
     "layer",
     "regularizer",
     "pacing",
     "post",
     "also",
 )
+CLASS_KEYS = {"network": "cls", "layer": "conv"}
+"""The key by which the option `pyg` of each of these groups names a class."""
 
 
 @dataclass(frozen=True)
@@ -75,19 +78,23 @@ def code_of(config: Row) -> Code:
 
 
 def targets_of(config: Row) -> list[str]:
-    """The `_target_`s that decide the result, and a user's own layer."""
+    """The `_target_`s that decide the result, and a user's own layer or network."""
     keys = flatten({name: config.get(name, {}) for name in COMPUTING_SECTIONS})
     targets = [str(value) for key, value in keys.items() if key.endswith("._target_")]
-    conv = str(keys.get("layer.conv"))  # A name without a dot is one of PyG's.
-    return [*targets, conv] if "." in conv else targets
+    classes = (str(keys.get(f"{group}.{key}")) for group, key in CLASS_KEYS.items())
+    return [*targets, *(name for name in classes if "." in name)]  # The others are PyG's.
 
 
 def layer_choice(config: Mapping[str, Any]) -> dict[str, str]:
-    """The overrides that name a run's layer. There are none for the backbone's own."""
-    layer = config.get("layer", {})
-    if layer.get("name") == "pyg":
-        return {"layer": "pyg", "layer.conv": str(layer["conv"])}
-    return {"layer": layer["name"]} if "_target_" in layer else {}
+    """The overrides that name a run's network or layer. There are none for the backbone's own."""
+    chosen = {}
+    for group, key in CLASS_KEYS.items():
+        section = config.get(group, {})
+        if "_target_" in section:
+            chosen[group] = section["name"]
+        if section.get("name") == "pyg":
+            chosen[f"{group}.{key}"] = str(section[key])
+    return chosen
 
 
 def effective(config: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
 from importlib.util import find_spec
@@ -36,6 +36,15 @@ LATER_KEYS = {
     "schedule": "constant",
     "warmup_epochs": 0,
 }
+STACK = {"name": "stack"}
+# Up to 8da40b2, the backbones gcn and gat had networks of their own.
+RENAMED_WEIGHTS = {
+    "convolutions": "network.layers",
+    "norms": "network.norms",
+    "last": "network.head",
+    "first": "network.layers.0",
+    "second": "network.layers.1",
+}
 OLD_PROTOCOL = {"inductive": False, "label_noise": 0, "noise_kind": "uniform", "label_rate": 1}
 # What a fingerprint holds beside its reader's settings.
 SHARED_KEYS = (
@@ -59,9 +68,14 @@ def is_old(code: dict[str, str]) -> bool:
     return UNRECORDED in code
 
 
+def record(stored: Row) -> Row:
+    """A result.json or started.json from format 2 on."""
+    return stored | {"config": {"network": dict(STACK)} | stored["config"]}
+
+
 def result(stored: Row) -> Row:
     if stored["format"] > 1:
-        return stored
+        return record(stored)
     data = {key: value for key, value in stored["data"].items() if key != "corrections"}
     if _has_own_reader(data):
         # Format 1 counted the reader's source as data.
@@ -186,10 +200,28 @@ def was_uploaded(wandb_runs: Iterator[Path]) -> bool:
     return False
 
 
-def checkpoint(state: Row) -> Row:
+def checkpoint(state: Row, wanted: Collection[str]) -> Row:
+    """`wanted` are the names of the backbone's weights today."""
     selection = {"score" if key == "accuracy" else key: v for key, v in state["selection"].items()}
     learner = {"attributes": [], "attributes_by_rank": {}} | state["learner"]
-    return state | {"selection": selection, "learner": learner}
+    return weights(state | {"selection": selection, "learner": learner}, wanted)
+
+
+def weights(stored: Any, wanted: Collection[str]) -> Any:
+    """With today's names for a backbone's weights, wherever they stand, as in an average."""
+    if isinstance(stored, list | tuple):
+        return type(stored)(weights(item, wanted) for item in stored)
+    if not isinstance(stored, Mapping):
+        return stored
+
+    def renamed(key: Any) -> Any:
+        if found := re.fullmatch(r"(backbone\.)?(\w+)(\..+)", str(key)):
+            prefix, module, rest = found.groups("")
+            new = RENAMED_WEIGHTS.get(module, module) + rest
+            return prefix + new if new in wanted and module + rest not in wanted else key
+        return key
+
+    return {renamed(key): weights(value, wanted) for key, value in stored.items()}
 
 
 def _format_of(folder: Path) -> int | None:
@@ -202,7 +234,11 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _config(stored: Row) -> Row:
-    config: Row = {"layer": {"name": "sage"}, "protocol": dict(OLD_PROTOCOL)} | stored
+    config: Row = (
+        {"network": dict(STACK), "layer": {"name": "sage"}}
+        | {"protocol": dict(OLD_PROTOCOL)}
+        | stored
+    )
     config["train"] = {**LATER_KEYS, "capture": True, **stored["train"]}
     for name in ("dataset", "features", "post"):
         target = config[name]["_target_"]

@@ -21,17 +21,21 @@ def settings_of(config: Config) -> Settings:
 
 
 def bound_backbone(settings: Settings) -> partial[Any]:
-    """The backbone's code with its keys and its layer filled in. layer=sage names no code."""
-    backbone, layer = settings.backbone, settings.layer
-    if "_target_" not in layer.values:
-        refuse_unknown("layer.", layer.values, LABELS)
-        return backbone.bound
-    if "layer" not in signature(backbone.bound.func).parameters:
-        raise InputError(
-            f"backbone={backbone.name} has no choice of layer. Use layer={layer.name} with "
-            "backbone=graphsage, cluster_gcn, graphsaint or tuned_sage."
-        )
-    return partial(backbone.bound, layer=layer.bound)
+    """The backbone's code with its keys, layer and network. The default of each names no code."""
+    backbone, chosen = settings.backbone, {}
+    for parameter, section in (("layer", settings.layer), ("make_network", settings.network)):
+        if "_target_" not in section.values:
+            refuse_unknown(f"{section.key}.", section.values, LABELS)
+        elif parameter in signature(backbone.bound.func).parameters:
+            chosen[parameter] = section.bound
+        else:
+            raise InputError(
+                f"backbone={backbone.name} has no choice of {section.key}. Use {section.key}="
+                f"{section.name} with backbone=full_batch, cluster_gcn, graphsaint or graphsage."
+            )
+    if len(chosen) > 1:
+        raise InputError(f"network={settings.network.name} has its own layers. Use layer=sage.")
+    return partial(backbone.bound, **chosen)
 
 
 def check_code(settings: Settings) -> None:
@@ -39,7 +43,11 @@ def check_code(settings: Settings) -> None:
     from backbones.base import require_masking
     from regularizers.base import Regularizer
 
-    named = {name: getattr(settings, name).bound.func for name in COMPONENTS if name != "layer"}
+    named = {
+        name: getattr(settings, name).bound.func
+        for name in COMPONENTS
+        if name not in ("layer", "network")
+    }
     bound_backbone(settings)
     if getattr(named["features"], "masks_labels", False) and isinstance(named["backbone"], type):
         require_masking(named["backbone"])

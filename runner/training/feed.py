@@ -17,17 +17,38 @@ AHEAD = 3
 
 
 def map_tensors(change: Callable[[Tensor], Tensor], value: Any) -> Any:
-    """A copy of nested lists, tuples and dataclasses with every tensor changed."""
-    if isinstance(value, Tensor):
-        return change(value)
-    if isinstance(value, list | tuple):
-        return type(value)(map_tensors(change, item) for item in value)
-    if is_dataclass(value) and not isinstance(value, type):
-        parts = {
-            part.name: map_tensors(change, getattr(value, part.name)) for part in fields(value)
-        }
-        return replace(value, **parts)
-    return value
+    """A copy of nested lists, tuples and dataclasses with every tensor changed.
+
+    A part that occurs twice is copied once, so layers that share a matrix still share it.
+    """
+    copies: dict[int, Any] = {}
+
+    def copied(part: Any) -> Any:
+        if id(part) not in copies:
+            copies[id(part)] = made(part)
+        return copies[id(part)]
+
+    def made(part: Any) -> Any:
+        if isinstance(part, Tensor):
+            return change(part)
+        if isinstance(part, list | tuple):
+            return type(part)(map(copied, part))
+        if is_dataclass(part) and not isinstance(part, type):
+            return replace(
+                part, **{key.name: copied(getattr(part, key.name)) for key in fields(part)}
+            )
+        return part
+
+    try:
+        return copied(value)
+    finally:
+        copies.clear()  # The two functions refer to each other, and would keep the copy alive.
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_tensors(found.append, value)  # type: ignore[arg-type]
+    return found
 
 
 def sampled_ahead(

@@ -183,7 +183,8 @@ def _resume(loop: Loop) -> None:
     state = ranks.from_leader(lambda: checkpoint.load(path, cpu) if path.exists() else None)
     if state:
         try:
-            loop.load_state_dict(migration.checkpoint(state))
+            names = loop.learner.model.backbone.state_dict().keys()
+            loop.load_state_dict(migration.checkpoint(state, names))
         except (KeyError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"{path} cannot be resumed by this code ({type(error).__name__}). "

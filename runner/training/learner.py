@@ -85,19 +85,19 @@ class Learner:
             return {}, counts
         # A weighted loss estimates the whole training set's, however many nodes it has.
         share = own / total if batch.weights is None else has_batch / busy
-        terms = self.update(batch, step, alpha, share)
+        terms = self.update(batch, step, model.alphas(alpha, step // self.steps_per_epoch), share)
         self.guard_heap()
         return terms, counts
 
     def update(
-        self, batch: Batch, step: Any, alpha: Any, share: float = 1.0, skip: Tensor | None = None
+        self, batch: Batch, step: Any, alphas: Any, share: float = 1.0, skip: Tensor | None = None
     ) -> dict[str, Tensor]:
         """Forward, backward and Adam. `share` is this rank's part of the objective.
 
-        This is the code that a CUDA graph records, with the step and α as tensors. So it must
+        This is the code that a CUDA graph records, with the step and each α as tensors. So it must
         not read a tensor's value.
         """
-        terms = self.wrapped(batch, step, alpha, step // self.steps_per_epoch)
+        terms = self.wrapped(batch, step, alphas, step // self.steps_per_epoch)
         values = torch.stack(list(terms.values())) * share
         self.optimizer.zero_grad()
         # DistributedDataParallel averages over ranks, where the shares need a sum.
@@ -106,6 +106,11 @@ class Learner:
             torch.nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
         self.optimizer.step(skip)
         return dict(zip(terms, self.ranks.sum(values.detach()), strict=True))
+
+    @torch.no_grad()
+    def before_epoch(self, epoch: int) -> None:
+        for part in self.model.regularizers:
+            part.before_epoch(epoch, self.model.infer)
 
     @torch.no_grad()
     def after_step(self, step: int) -> None:

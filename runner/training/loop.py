@@ -60,6 +60,8 @@ class Loop:
         with bar, repeatable(learner.model.device), saving as between_steps:
             for batch in learner.batches(steps):
                 epoch, index = divmod(self.step, learner.steps_per_epoch)
+                if index == 0:
+                    learner.before_epoch(epoch)
                 alpha = self.pacing(epoch)
                 totals.add(*learner.step(batch, self.step, alpha))
                 del batch  # Its memory serves the next one.

@@ -3,8 +3,9 @@
 Its forward pass is a step's objective: the loss, and each regularizer's work around it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ from regularizers.base import Regularizer
 from regularizers.pacing import Pacing
 from regularizers.plain import Plain
 from regularizers.step import Terms
+from runner.store import migration
 from runner.training.devices import autocast, repeatable
 from runner.training.task import Task
 
@@ -53,18 +55,28 @@ class Model(nn.Module):
             )
         return batch
 
-    def padded_batch(self, numbers: Tensor, ids: Tensor) -> Batch:
-        with torch.no_grad(), autocast(self.device, self.precision):
-            return self.backbone.padded_batch(numbers, ids)
-
     def labels(self, batch: Batch) -> Tensor:
         """From the regularizer's copy, which is on the model's device even if the graph is not."""
         return self.regularizer.labels[self.regularizer.slots[batch.nodes]]
 
-    def forward(self, batch: Batch, step: int, alpha: float, epoch: int = 0) -> Terms:
+    def alphas(self, alpha: float, epoch: int) -> list[float]:
+        """Each regularizer's α, from that of the run's pacing."""
+        return [
+            alpha,
+            *(pacing(epoch) if pacing else alpha for _, pacing in self.named_also.values()),
+        ]
+
+    def forward(self, batch: Batch, step: int, alphas: Sequence[float], epoch: int = 0) -> Terms:
         """The scalar terms that add up to the objective. Those of an empty batch are 0."""
-        further = [pacing(epoch) if pacing else alpha for _, pacing in self.named_also.values()]
-        return TrainingStep(self, [alpha, *further], len(further), batch, step, epoch).objective()
+        return TrainingStep(self, alphas, len(self.also), batch, step, epoch).objective()
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **options: Any) -> Any:
+        state = migration.weights(state_dict, self.backbone.state_dict().keys())
+        return super().load_state_dict(state, *args, **options)
+
+    def infer(self, weights: Mapping[str, Tensor] | None = None) -> Tensor:
+        """For a regularizer: the exact logits of all nodes, on the model's device."""
+        return self.logits(weights=weights).to(self.device)
 
     @torch.no_grad()
     def logits(
@@ -96,7 +108,7 @@ class TrainingStep:
     """
 
     model: Model
-    alphas: list[float]
+    alphas: Sequence[float]
     depth: int
     batch: Batch
     number: int
@@ -143,10 +155,10 @@ class TrainingStep:
             arguments = batch or self.batch, self.number
             output = torch.func.functional_call(self.network, dict(weights or {}), arguments)
         self.network.train()
-        return output.logits.float()
+        return _by_list(output, arguments[0]).logits.float()
 
     def infer(self, weights: Mapping[str, Tensor] | None = None) -> Tensor:
-        return self.model.logits(weights=weights).to(self.model.device)
+        return self.model.infer(weights)
 
     def log_probs(self, logits: Tensor) -> Tensor:
         return self.model.task.log_probs(logits)
@@ -158,7 +170,7 @@ class TrainingStep:
 
     def _run(self, batch: Batch) -> Output:
         with autocast(self.model.device, self.model.precision):
-            return self.network(batch, self.number)
+            return _by_list(self.network(batch, self.number), batch)
 
     def _node_terms(self, log_probs: Tensor, nodes: Tensor) -> Terms:
         """The first regularizer's terms, and by how much each further one's differ from plain."""
@@ -169,6 +181,15 @@ class TrainingStep:
                 own = sum(part.terms(log_probs, nodes, alpha).values())
                 terms[f"also_{name}"] = own - part.hard_loss(log_probs, nodes)
         return terms
+
+
+def _by_list(output: Output, batch: Batch) -> Output:
+    """The logits of `batch.nodes`, then of `batch.unlabelled`. If padded, each lists all rows."""
+    if batch.real is None:
+        return output
+    logits = output.logits
+    logits = logits if logits.shape[1] == len(batch.nodes) else logits[:, : len(batch.nodes)]
+    return replace(output, logits=logits if batch.unlabelled is None else logits.repeat(1, 2, 1))
 
 
 class _Caller(nn.Module):

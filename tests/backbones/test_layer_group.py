@@ -16,8 +16,8 @@ from backbones.layers.gat import GATLayer
 from backbones.layers.gcn import GCNLayer
 from backbones.layers.gin import GINLayer
 from backbones.layers.pyg import PygLayer
+from backbones.layers.sage import SageLayer
 from backbones.networks import perceptron, stack
-from backbones.networks.sage import SageLayer
 from propagation.errors import InputError
 from tests.backbones.test_networks import (
     SHAPES,
@@ -206,7 +206,9 @@ def through_adapter(conv):
 def test_a_convolution_of_pyg_is_right_or_refused_under_each_sampler(conv):
     graph, shape = tiny().graph, through_adapter(conv)
     backbone, inside = subgraph_sampler(ClusterGCN, graph, shape)
-    check_batch(backbone, reference(backbone, inside))
+    assert bool(backbone.network.layers[0].sums) == (conv in ("GINConv", "GatedGraphConv"))
+    if not backbone.network.layers[0].sums:
+        check_batch(backbone, reference(backbone, inside))
     check_inference(backbone, reference(backbone))
     if conv in ON_SUBGRAPHS_ONLY:
         with pytest.raises(InputError, match=f"layer.conv={conv} reads more"):
@@ -214,6 +216,46 @@ def test_a_convolution_of_pyg_is_right_or_refused_under_each_sampler(conv):
     else:
         backbone = built(GraphSAGE, graph, shape, fanouts=[-1, -1], batch_size=5)
         check_batch(backbone, reference(backbone))
+
+
+class ByHand(torch.nn.Module):
+    def __init__(self, width_in, width_out):
+        super().__init__()
+        self.linear = torch.nn.Linear(width_in, width_out)
+
+    def forward(self, x, edge_index):
+        return self.linear(x.index_add(0, edge_index[1], x[edge_index[0]]))
+
+
+@pytest.mark.parametrize("kind", [GraphSAGE, ClusterGCN])
+@pytest.mark.parametrize(
+    ("conv", "args", "weights"),
+    [
+        ("GraphConv", {}, False),
+        ("GraphConv", {}, True),
+        ("GINConv", {}, False),
+        ("ResGatedGraphConv", {}, False),
+        ("SAGEConv", {"aggr": ["sum", "mean", "max"]}, False),
+        ("TransformerConv", {}, False),
+        (f"{__name__}.ByHand", {}, False),
+    ],
+    ids=str,
+)
+def test_a_layer_that_sums_sees_the_scale_of_inference(kind, conv, args, weights):
+    """Where all nodes are alike, any of a node's edges stand in for the others exactly."""
+    graph = tiny().graph
+    graph = replace(weighted(graph) if weights else graph, features=torch.ones(60, 10))
+    shape = {"layers": 1, "head": "none", "layer": partial(PygLayer, conv=conv, args=args)}
+    sizes = (
+        {"fanouts": [2], "batch_size": 99} if kind is GraphSAGE else {"parts": 2, "batch_size": 1}
+    )
+    backbone = built(kind, graph, shape, **sizes)
+    batch = backbone.batch(0, 0)
+    degrees = batch.inputs.edges[0].degrees
+    assert (degrees < graph.adjacency.degrees[batch.nodes]).any()
+    close(
+        backbone(batch, 0).logits[0][degrees > 0], backbone.infer()[batch.nodes][degrees > 0], 1e-4
+    )
 
 
 def test_batch_statistics_inside_a_convolution_see_the_whole_subgraph():
@@ -226,7 +268,7 @@ def test_batch_statistics_inside_a_convolution_see_the_whole_subgraph():
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({}, "needs a convolution"),
+        ({}, "names no class"),
         ({"conv": "gcnconv"}, "Did you mean GCNConv"),
         ({"conv": "absent.Conv"}, "cannot be imported"),
         ({"conv": "math.sin"}, "no torch.nn.Module"),

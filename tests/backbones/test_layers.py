@@ -14,6 +14,7 @@ from backbones.gat import GAT
 from backbones.gbp import GBP
 from backbones.gcn import GCN
 from backbones.gcnii import GCNII
+from backbones.linkx import LINKX
 from backbones.sgc import SGC
 from tests.support.graphs import close, dense, edge_index, gradients, symmetric_matrix, tiny
 
@@ -48,7 +49,7 @@ def convolved(layer, x, graph):
 
 def test_gcn(graph):
     model = shaken(GCN(graph, hidden=8))
-    first, last = model.convolutions
+    first, last = model.network.layers
     hidden = convolved(first, dense(graph.features), graph).relu()
     assert_computes(model, convolved(last, hidden, graph))
 
@@ -56,16 +57,17 @@ def test_gcn(graph):
 def test_tuned_gcn(graph):
     model = shaken(GCN(graph, layers=3, hidden=8, norm="layer", residual=True, head="linear"))
     x = dense(graph.features)
-    for layer, norm in zip(model.convolutions, model.norms, strict=True):
+    for layer, norm in zip(model.network.layers, model.network.norms, strict=True):
         x = norm(convolved(layer, x, graph) + layer.skip(x)).relu()
-    assert_computes(model, model.last(x))
+    assert_computes(model, model.network.head(x))
 
 
 def test_batch_norm_has_the_statistics_of_all_nodes(graph):
     model = shaken(GCN(graph, layers=2, hidden=8, norm="batch", input_dropout=0, dropout=0)).train()
-    first, last = model.convolutions
-    hidden = model.norms[0](convolved(first, dense(graph.features), graph)).relu()
-    assert_computes(model, convolved(last, hidden, graph))
+    first, last = model.network.layers
+    hidden = model.network.norms[0](convolved(first, dense(graph.features), graph)).relu()
+    batch = model.batch(0, 0)
+    close(model(batch, 0).logits[0], convolved(last, hidden, graph)[batch.nodes])
 
 
 @pytest.mark.parametrize("output_heads", [1, 3])
@@ -78,8 +80,8 @@ def test_gat(graph, output_heads):
         return functional_call(conv, weights, (x, edge_index(graph.adjacency)))
 
     model = shaken(GAT(graph, hidden=4, heads=2, output_heads=output_heads))
-    hidden = torch.nn.functional.elu(attended(model.first, dense(graph.features), True))
-    assert_computes(model, attended(model.second, hidden, False))
+    hidden = torch.nn.functional.elu(attended(model.network.layers[0], dense(graph.features), True))
+    assert_computes(model, attended(model.network.layers[1], hidden, False))
 
 
 def test_appnp(graph):
@@ -104,6 +106,20 @@ def test_sgc(graph):
     weights = {"lin.weight": model.network.weight.T, "lin.bias": model.network.bias}
     inputs = dense(graph.features), edge_index(graph.adjacency)
     assert_computes(model, functional_call(pyg.SGConv(40, 3, 3), weights, inputs))
+
+
+def test_linkx(graph):
+    model = shaken(LINKX(graph, hidden=8))
+    own, final = model.network, model.network.final
+    linears = {"node_mlp.lins.0": own.features, "cat_lin1": own.after_edges}
+    linears |= {"cat_lin2": own.after_features, "final_mlp.lins.0": final.first}
+    linears |= {"final_mlp.lins.1": final.linears[0]}
+    weights = {"edge_lin.weight": own.edges.weight, "edge_lin.bias": own.edges.bias}
+    for name, linear in linears.items():
+        weights |= {f"{name}.weight": linear.weight.T, f"{name}.bias": linear.bias}
+    weights |= {f"final_mlp.norms.0.module.{k}": v for k, v in final.norms[0][0].named_parameters()}
+    inputs = dense(graph.features), edge_index(graph.adjacency)
+    assert_computes(model, functional_call(pyg.LINKX(60, 40, 8, 3, 2).eval(), weights, inputs))
 
 
 def test_gbp_normalises_and_links_before_its_relu(graph):
@@ -142,7 +158,7 @@ def test_grand(graph, batch_norm, monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "settings", "decays"),
     [
-        (GCN, {}, {"convolutions.1.weight": 0, "convolutions.1.bias": 0}),
+        (GCN, {}, {"network.layers.1.weight": 0, "network.layers.1.bias": 0}),
         (GCN, {"decay": "all"}, {}),
         (GCNII, {"layer_decay": 0.3}, {"weights": 0.3}),
     ],

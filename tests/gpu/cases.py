@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from backbones.networks.dropout import dropout
 from backbones.networks.linear import LEAST_GPU_ROWS, affine
+from propagation.attention import attend
 from propagation.graph import undirected
 from propagation.masks import drop_, gate_
 from propagation.products import gather, scatter
+from propagation.random import keys_from
 from propagation.sampling.padded import draw_neighbors, first_rows, induced
 from propagation.sparse import Csr, Padded, offsets_of, product
 
@@ -108,7 +111,34 @@ def subgraph(device, loops=False, weights=False, count=21, weighted=False):
     return edges, edges.T
 
 
+def attended(device, heads, x_heads, width, rate=0.0, padded=False, dtype=torch.float32):
+    """The result and all gradients, on 12 columns. Row 2 is longer than a program's turn."""
+    lengths = torch.tensor([1, 3, 41, 0, 9])
+    columns = (torch.arange(54) * 5 % 12).int()
+    edges = Csr(offsets_of(lengths), columns, noise("cpu", 54).exp(), 12)
+    edges = edges.to(device).padded(7, 12, 200) if padded else edges.to(device)
+    x = noise(device, x_heads, 12, width).to(dtype)
+    scores = 3 * noise(device, heads, 12), noise(device, len(edges), heads).T
+    inputs = [part.requires_grad_() for part in (x, *scores)]
+
+    def drop(attention):
+        with keys_from(lambda: KEY):
+            return dropout(attention, rate, True)
+
+    out = torch.stack(attend(edges, *inputs, drop if rate else None))
+    return out.detach(), *torch.autograd.grad(
+        (out * noise(device, *out.shape)).mean(2).sum(), inputs
+    )
+
+
 CASES = {
+    "attention": partial(attended, heads=2, x_heads=2, width=5),
+    "attention of three heads to one x": partial(attended, heads=3, x_heads=1, width=4, rate=0.4),
+    "attention, two tiles wide": partial(attended, heads=1, x_heads=1, width=300),
+    "attention on spare entries": partial(
+        attended, heads=1, x_heads=1, width=3, rate=0.4, padded=True
+    ),
+    "attention in bf16": partial(attended, heads=1, x_heads=1, width=8, dtype=torch.bfloat16),
     "product, long rows": partial(multiplied, count=4, width=37),
     "product, short rows": partial(multiplied, count=60, width=5),
     "product, two tiles wide": partial(multiplied, count=4, width=300),

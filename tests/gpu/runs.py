@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from backbones.graphsaint import GraphSAINT
 from runner.training.gpu.choice import choose_learner
 from runner.training.ranks import Ranks
 from tests.support.graphs import tiny, typed
@@ -17,8 +18,7 @@ PATHS = {
     "ordinary": {"device": "cuda", "placement": "device", "train.capture": False},
     "host": {"device": "cuda", "placement": "host"},
 }
-NEVER_CAPTURED = {"fastgcn", "grand", "pprgo", "label_propagation", "tuned_gat"}
-RGCN_ON_TYPED = {"graphsage", "tuned_sage", "cluster_gcn", "graphsaint", "graphsaint_few_labels"}
+NEVER_CAPTURED = {"grand", "label_propagation"}
 SMALLER = {
     "gcnii": {"backbone.layers": 3},
     "gat": {"backbone.hidden": 4, "backbone.heads": 2},
@@ -33,11 +33,17 @@ def brief(backbone, regularizer="als", values=(), groups=()):
     return changed(config, dict(values))
 
 
-def should_be_captured(backbone, kind="dense", path="captured"):
-    is_rgcn = kind == "typed" and backbone in RGCN_ON_TYPED
-    return path == "captured" and backbone not in NEVER_CAPTURED and not is_rgcn
+def should_be_captured(backbone, path="captured"):
+    return path == "captured" and backbone not in NEVER_CAPTURED
 
 
 def chosen_learner(config, graph, device):
     """The learner that a run would train with."""
     return choose_learner(build_model(config, graph, device), checked(config).train, Ranks())
+
+
+class OwnSampler(GraphSAINT):
+    """Its batches differ widely in size, so that later ones outgrow the first capacities."""
+
+    def nodes(self, epoch, index, rng):
+        return rng.choice(self.graph.num_nodes, 12 + 8 * index + 20 * (epoch > 5))

@@ -25,6 +25,11 @@ SIZES = {"batch_size": 4, "parts": 12, "batches": 3}  # So that an epoch has sev
 ROWS = {
     **{f"`{name}`": (tiny, f"backbone={name}") for name in BACKBONES},
     "`graphsage`, `recipe=strong`": (tiny, "backbone=graphsage", "recipe=strong"),
+    **{
+        f"`{name}`, `layer={layer}`": (tiny, f"backbone={name}", f"layer={layer}")
+        for name, layer in (("graphsage", "gat"), ("graphsaint", "gcn"))
+    },
+    "`graphsage`, `also=[teacher,flag]`": (tiny, "backbone=graphsage", "also=[teacher,flag]"),
     "`graphsage`, R-GCN": (typed, "backbone=graphsage"),
 }
 

@@ -19,7 +19,7 @@ from tests.gpu.cases import CASES, KEY, comparable, noise
 from tests.support.graphs import close
 from tests.support.runs import CPU
 
-KERNELS = {"_sums", "_drop", "_gate", "_draw", "_count", "_fill"}
+KERNELS = {"_sums", "_drop", "_gate", "_draw", "_count", "_fill", "_attend", "_attend_back"}
 
 
 @pytest.mark.parametrize("by", [pytest.param("kernel", marks=pytest.mark.interpreted), "shortcut"])

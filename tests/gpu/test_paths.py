@@ -21,7 +21,7 @@ from runner.training.gpu.hardware import cause_of
 from runner.training.learner import Learner
 from runner.training.ranks import Ranks
 from runner.training.task import calibration
-from tests.support.graphs import close, tiny, typed
+from tests.support.graphs import close, tiny
 from tests.support.runs import CPU, build_model, checked, identical, learner_of, small
 
 CUDA_ERROR = """CUDA error: operation not permitted when stream is capturing
@@ -56,23 +56,22 @@ class OwnSmoothing(LabelSmoothing):
     pass
 
 
+BY_HAND = "tests.backbones.test_layer_group.ByHand"
 NOT_CAPTURED = {
     "train.capture=false": lambda: mlp({"train.capture": False}),
-    "R-GCN": lambda: small("graphsage"),
     "OwnMLP": lambda: mlp({"backbone._target_": f"{__name__}.OwnMLP"}),
     "OwnSmoothing": lambda: mlp({"regularizer._target_": f"{__name__}.OwnSmoothing"}, "ls"),
-    "Flag": lambda: mlp(regularizer="flag"),
-    "unlabelled nodes": lambda: mlp(regularizer="teacher"),
-    "several regularizers": lambda: mlp(groups=["also=flag"]),
+    "ByHand": lambda: small("graphsage", groups=["layer=pyg", f"layer.conv={BY_HAND}"]),
+    "waits for the GPU": lambda: small("graphsage", groups=["layer=gatv2"]),
+    "spare rows": lambda: small("graphsaint", groups=["layer=pyg", "layer.conv=GCNConv"]),
     "main memory": lambda: mlp({"placement": "host"}),
-    "batch norm": lambda: mlp({"backbone.norm": "batch"}, groups=["recipe=strong"]),
 }
 
 
 @pytest.mark.parametrize("reason", NOT_CAPTURED)
 def test_a_run_that_is_not_captured_keeps_the_kernels(gpu, simulation, caplog, reason):
     with caplog.at_level(logging.INFO):
-        learner = chosen(gpu, NOT_CAPTURED[reason](), typed().graph if reason == "R-GCN" else None)
+        learner = chosen(gpu, NOT_CAPTURED[reason]())
     assert type(learner) is Learner
     assert reason in caplog.messages[-1]
     assert not warnings_of(caplog)

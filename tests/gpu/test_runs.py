@@ -2,12 +2,17 @@
 
 import logging
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 
 import pytest
 import torch
 
+from runner.config.settings import Settings
 from runner.prediction import predict
 from runner.store.cache import DiskCache
+from runner.store.identity import RunSpec
+from runner.training import job
 from runner.training.run import run
 from runner.training.totals import EpochTotals
 from tests.gpu.runs import DATASETS, PATHS, brief, should_be_captured
@@ -67,7 +72,7 @@ def test_a_run_follows_the_cpus(train, cache_root, backbone, kind, path):
     folder = train(changed(config, PATHS[path]), dataset)
     assert_same_course(folder, train(config, dataset))
     assert folder.read_result()["kernels"]
-    assert folder.read_result()["captured"] == should_be_captured(backbone, kind, path)
+    assert folder.read_result()["captured"] == should_be_captured(backbone, path)
 
 
 @pytest.mark.matrix
@@ -79,7 +84,24 @@ def test_a_layer_follows_the_cpus(train, layer, backbone, kind, path):
     config, dataset = brief(backbone, groups=[f"layer={layer}"]), DATASETS[kind]()
     folder = train(changed(config, PATHS[path]), dataset)
     assert_same_course(folder, train(config, dataset))
-    assert folder.read_result()["kernels"]
+    # PyG's GATv2Conv waits for the GPU when it adds self loops.
+    assert folder.read_result()["captured"] == (path == "captured" and layer != "gatv2")
+
+
+@pytest.mark.parametrize(
+    ("backbone", "cls", "captured"),
+    [
+        ("full_batch", "GraphSAGE", True),
+        ("full_batch", "SGFormer", False),
+        ("graphsaint", "GraphSAGE", False),
+    ],
+)
+def test_a_whole_model_is_captured_on_a_fixed_batch_unless_it_waits(train, backbone, cls, captured):
+    groups = ["network=sgformer"] if cls == "SGFormer" else ["network=pyg", f"network.cls={cls}"]
+    config = brief(backbone, groups=[*groups, "backbone.dropout=0"])
+    folder = train(config | {"device": "cuda"}, tiny())
+    assert_same_course(folder, train(config, tiny()))
+    assert folder.read_result()["captured"] == captured
 
 
 @pytest.mark.interpreted
@@ -108,6 +130,7 @@ OPTIONS = [
     *(("sign", "ls", {}, [f"post={name}"]) for name in choices("post")),
     ("mlp", "plain", {}, ["features=labels"]),
     *((name, "als", {}, ["recipe=strong", "also=[teacher,flag]"]) for name in TRAINED[:5]),
+    ("graphsaint", "teacher", {"regularizer.refresh": 1, "regularizer.confidence": 0.3}, []),
     ("cluster_gcn", "als", {"backbone.balanced": True}, []),
     ("cluster_gcn", "als", {"backbone.norm": "batch"}, []),
     ("cluster_gcn", "als", {"backbone.partition": "random", "backbone.stem": True}, []),
@@ -123,7 +146,9 @@ OPTIONS = [
 @pytest.mark.parametrize("option", OPTIONS, ids=str)
 def test_an_option_follows_the_cpus(train, option, path):
     config = brief(*option)
-    assert_same_course(train(changed(config, PATHS[path]), tiny()), train(config, tiny()))
+    folder = train(changed(config, PATHS[path]), tiny())
+    assert_same_course(folder, train(config, tiny()))
+    assert folder.read_result()["captured"] == (path == "captured")
 
 
 @pytest.mark.matrix
@@ -134,7 +159,7 @@ def test_bf16_stays_near_fp32(train, backbone, kind, path):
     config, dataset = brief(backbone, values={"train.epochs": 1}), DATASETS[kind]()
     folder = train(changed(config, PATHS[path] | {"precision": "bf16"}), dataset)
     assert_same_course(folder, train(config, dataset), 0.1)
-    assert folder.read_result()["captured"] == should_be_captured(backbone, kind, path)
+    assert folder.read_result()["captured"] == should_be_captured(backbone, path)
 
 
 @pytest.mark.matrix
@@ -151,7 +176,7 @@ def test_every_precision_learns_with_dropout(train, backbone, precision):
     assert torch.backends.cuda.matmul.allow_tf32 == (precision == "tf32")
 
 
-def crash_in_the_second_epoch(config, monkeypatch, steps):
+def crash_in_the_second_epoch(config, monkeypatch, steps, run=run):
     """`steps` is the length of the whole run."""
     add, done = EpochTotals.add, []
 
@@ -180,6 +205,36 @@ def test_a_run_repeats_and_resumes_bit_for_bit(train, places, monkeypatch, caplo
     identical(weights(resumed), weights(whole))
     for name in ("metrics", "epochs"):
         assert resumed.rows(name) == whole.rows(name)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "groups"),
+    [
+        ("typed", {}, []),
+        (
+            "dense",
+            {"backbone._target_": "tests.gpu.runs.OwnSampler"},
+            ["layer=gat", "recipe=strong"],
+        ),
+        ("dense", {"backbone.norm": "batch", "also.teacher.refresh": 2}, ["also=[teacher,flag]"]),
+    ],
+)
+def test_padded_batches_resume_bit_for_bit(
+    train, places, monkeypatch, caplog, kind, values, groups
+):
+    config = brief("graphsaint", "als", {"train.epochs": 3, "train.checkpoint_seconds": 0}, groups)
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        reduce(getitem, sections, config)[name] = value
+    config, dataset = config | {"device": "cuda"} | places, DATASETS[kind]()
+    whole = train(config, dataset)
+    assert whole.read_result()["captured"]
+    spec = RunSpec.of(Settings.of(config), {"name": dataset.name, "content": ""})
+    crash_in_the_second_epoch(spec, monkeypatch, 9, lambda spec: job.train(spec, dataset))
+    with caplog.at_level(logging.INFO):
+        job.train(spec, dataset)
+    assert "Resum" in caplog.text
+    identical(weights(spec.folder), weights(whole))
 
 
 @pytest.mark.parametrize(("first", "then"), [("cuda", "cpu"), ("cpu", "cuda")])

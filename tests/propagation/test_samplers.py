@@ -101,7 +101,7 @@ def test_saint_weights_make_the_loss_and_the_mean_unbiased():
         batch = backbone.batch(epoch, 0)
         weight[batch.nodes] += batch.weights / 1000
         # With X = I, the first layer's input ends in the weights of the aggregation.
-        heard[batch.nodes] += batch.inputs[0][:, 6:]
+        heard[batch.nodes] += batch.inputs.features[:, 6:]
         seen[batch.nodes] += 1
     torch.testing.assert_close(weight, torch.full((6,), 1 / 6), rtol=0.15, atol=0)
     torch.testing.assert_close(heard / seen, mean_matrix(dense(graph.adjacency)), rtol=0.15, atol=0)

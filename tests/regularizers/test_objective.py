@@ -205,6 +205,7 @@ def test_the_teachers_loss_is_the_kl_from_confident_sharpened_labels(refresh):
     teacher = copy.deepcopy(model.backbone.network)
     for name, value in teacher.named_parameters():
         value.data = model.regularizer.average.weights[f"network.{name}"].normal_(0, 0.3)
+    model.regularizer.before_epoch(0, model.infer)
     batch = model.batch(0, 0)
     x = GRAPH.features[batch.unlabelled]
     taught, student = teacher(x).softmax(1), model.backbone.network(x).softmax(1)
@@ -212,7 +213,7 @@ def test_the_teachers_loss_is_the_kl_from_confident_sharpened_labels(refresh):
     assert 0 < confident.sum() < len(x)
     target = taught**2 / (taught**2).sum(1, keepdim=True)
     expected = 0.3 * 2 * (target * (target / student).log()).sum(1)[confident].mean()
-    close(model(batch, 0, 0.3)["teacher"], expected)
+    close(model(batch, 0, [0.3])["teacher"], expected)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -230,7 +231,7 @@ def test_flag_accumulates_the_gradients_of_the_papers_loop(monkeypatch, sparse):
         loss = F.cross_entropy(network(x + noise), graph.train_labels) / 3
         loss.backward()
         noise, total = (noise + size * noise.grad.sign()).detach().requires_grad_(), total + loss
-    found = model(model.batch(0, 0), 0, 0.5)["hard"]
+    found = model(model.batch(0, 0), 0, [0.5])["hard"]
     found.backward()
     close(found, total)
     close([p.grad for p in model.parameters()], [p.grad for p in network.parameters()])
@@ -299,7 +300,7 @@ def test_the_code_that_a_gpu_runs_follows_the_compiled_one(train, backbone):
 def test_a_further_regularizer_adds_what_it_changes_at_its_own_pace():
     def objective(config, alpha):
         model = learner_of(config, GRAPH).model
-        return sum(model(model.batch(0, 0), 0, alpha, epoch=2).values())
+        return sum(model(model.batch(0, 0), 0, model.alphas(alpha, 2), epoch=2).values())
 
     plain, ls, als = (small("mlp", name, NO_DROPOUT) for name in ("plain", "ls", "als"))
     pacing = {"_target_": "regularizers.pacing.linear", "rate": 0.04}
@@ -326,7 +327,7 @@ def test_further_regularizers_and_their_order_enter_the_id():
     [
         ("sgc", ["features=masked_labels"], "SGC cannot take features=masked_labels"),
         ("grand_plus", ["also=teacher"], "needs unlabelled nodes"),
-        ("gcn", ["also=flag"], "cannot have its input features changed"),
+        ("grand", ["also=flag"], "cannot have its input features changed"),
         ("mlp", ["also=teacher", "also.teacher.pacing=full"], "pacing@also.teacher.pacing=NAME"),
         ("mlp", ["+also.x=3"], "also.x names no class"),
         ("mlp", ["+also.x._target_=backbones.mlp.MLP"], "is no Regularizer"),
@@ -350,8 +351,8 @@ def test_the_recipe_is_its_parts_and_the_command_line_wins(backbone):
 
 
 def test_a_backbone_that_cannot_mask_labels_is_refused_before_any_data():
-    with pytest.raises(InputError, match=r"GCN cannot take .*recipe=strong"):
-        checked(composed("backbone=gcn", "recipe=strong"))
+    with pytest.raises(InputError, match=r"APPNP cannot take .*recipe=strong"):
+        checked(composed("backbone=appnp", "recipe=strong"))
 
 
 def test_a_preset_wins_over_the_recipe(tmp_path):

@@ -3,7 +3,7 @@
 import torch
 
 from propagation.products import beside_neighbors, mix_rows, row_sums
-from propagation.sampling.blocks import add_self_loops, compact, relabel, with_self_loops
+from propagation.sampling.blocks import Block, add_self_loops, compact, relabel
 from propagation.sampling.drop_node import drop_nodes
 from propagation.sampling.neighbors import neighbor_blocks
 from propagation.sampling.subgraphs import edges_within, membership, subgraph_blocks
@@ -66,7 +66,7 @@ OPERATIONS = {
     "aggregation in bf16": lambda g, rows: beside(g, rows, torch.bfloat16),
     "relabel": lambda g, rows: relabel(rows, g.adjacency[rows]),
     "compact": lambda g, rows: compact(g.adjacency[rows]),
-    "self loops": lambda g, rows: with_self_loops(g.adjacency[rows], rows),
+    "self loops": lambda g, rows: Block(rows, g.adjacency[rows]).with_loops().edges,
     "neighbours": lambda g, rows: neighbor_blocks(g.adjacency, rows, [4, 1, 7], KEY),
     "all or no neighbours": lambda g, rows: neighbor_blocks(g.adjacency, rows, [-1, 0], KEY),
     "edges within": lambda g, rows: edges_within(g.adjacency, around(g, rows), rows),

@@ -11,7 +11,7 @@ import conf
 from runner.config.compose import compose
 from runner.training import assembly, run
 from runner.training.checks import check_code, settings_of
-from runner.training.feed import map_tensors
+from runner.training.feed import tensors_in as tensors  # noqa: F401
 from runner.training.learner import Learner
 from runner.training.ranks import Ranks
 
@@ -108,12 +108,6 @@ def with_labels(dataset, nodes, labels):
 
 def weights(folder):
     return torch.load(folder.weights, weights_only=True)
-
-
-def tensors(value):
-    found = []
-    map_tensors(lambda tensor: found.append(tensor) or tensor, value)
-    return found
 
 
 def identical(found, expected):

@@ -13,14 +13,19 @@ from propagation.forms import Form, stands_in
 from propagation.jit import prange, serial, threaded
 from propagation.kernels.cpu.sparse import arrays
 from propagation.lanes import CACHE_LINE, prefetch, raw, widen
-from propagation.sparse import Csr
+from propagation.sparse import Csr, Padded
 
 LOOKAHEAD, ROWS_PER_TASK = 8, 64
 
 
 @stands_in(attend, Form.NUMBA)
-def _attended(edges: Csr, x: Tensor, sent: Tensor, asked: Tensor, drop: Drop) -> Sequence[Tensor]:
-    shares = drop(_Attention.apply(sent.contiguous(), asked.contiguous(), edges))
+def _attended(
+    edges: Csr, x: Tensor, sent: Tensor, asked: Tensor, drop: Drop | None
+) -> Sequence[Tensor]:
+    if isinstance(edges, Padded):
+        return NotImplemented
+    shares = _Attention.apply(sent.contiguous(), asked.contiguous(), edges)
+    shares = drop(shares) if drop else shares
     # One product serves all heads. It reads x as a layer stores it, with a node's heads together.
     rows, heads = x.transpose(0, 1).flatten(0, 1), range(len(shares))
     by_head = [

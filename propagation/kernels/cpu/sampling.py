@@ -12,7 +12,7 @@ from propagation.sampling.blocks import add_self_loops, relabel
 from propagation.sampling.drop_node import RESOLUTION, drop_nodes
 from propagation.sampling.neighbors import draw_positions
 from propagation.sampling.subgraphs import edges_within
-from propagation.sparse import Csr
+from propagation.sparse import Csr, Padded
 
 
 @stands_in(relabel, Form.NUMBA)
@@ -24,6 +24,8 @@ def _relabelled(known: Tensor, edges: Csr) -> tuple[Tensor, Csr]:
 
 @stands_in(add_self_loops, Form.NUMBA)
 def _with_loops(edges: Csr, own: Tensor) -> Csr:
+    if isinstance(edges, Padded):
+        return NotImplemented
     indptr = edges.indptr + torch.arange(len(edges) + 1, dtype=edges.indptr.dtype)
 
     def with_last(entries: Tensor, last: Tensor) -> Tensor:

@@ -4,6 +4,6 @@ No function here waits for the device, and none adds floats atomically: every su
 and one order. Offsets into a matrix are int64, since rows × width may pass 2³¹.
 """
 
-from propagation.kernels.gpu import masks, products, sampling
+from propagation.kernels.gpu import attention, masks, products, sampling
 
-__all__ = ["masks", "products", "sampling"]
+__all__ = ["attention", "masks", "products", "sampling"]

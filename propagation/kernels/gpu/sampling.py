@@ -8,7 +8,8 @@ from torch import Tensor
 from propagation.forms import Form, stands_in
 from propagation.kernels.gpu.common import OPTIONS, below, key_pointer
 from propagation.random import Key
-from propagation.sampling.padded import EdgeWeights, draw_neighbors, induced, slots_of
+from propagation.sampling.blocks import slots_of
+from propagation.sampling.padded import EdgeWeights, draw_neighbors, induced
 from propagation.sparse import Csr, Padded, offsets_of
 
 DRAWS_PER_PROGRAM = 512

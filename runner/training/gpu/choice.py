@@ -8,14 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from backbones.base import Uncapturable
+from backbones.networks.base import Network
 from propagation.errors import TooLarge
 from propagation.forms import Form, form_of, plain_torch
 from runner.config.settings import Train
+from runner.store.code import PACKAGES
 from runner.training.devices import without_tf32
 from runner.training.gpu.captured import BrokenAllocator, CapturedLearner, undoing_steps
+from runner.training.gpu.feeds import feed_of
 from runner.training.gpu.hardware import cause_of
 from runner.training.gpu.kernels import Disagreement, give_up_kernels, require_close
 from runner.training.learner import Learner
@@ -68,16 +71,16 @@ def _captured(plain: Learner, settings: Train) -> CapturedLearner:
         with _trying_kernels():
             require_close("logits", model.logits(), expected, model.precision)
         _require_capturable(model, settings, plain.ranks)
-        model.backbone.reserve()
+        feed, may_wait = feed_of(model), any(map(_is_foreign, model.modules()))
         # All ordinary steps come before the recording, since a graph keeps its memory to itself.
         reference = _reference_steps(plain)
         with _trying_kernels():
             _check_steps(plain, reference)
-        captured = CapturedLearner(model, settings)
+        captured = CapturedLearner(model, settings, feed, may_wait)
         _check_steps(captured, reference)
     if model.precision == "tf32":  # A graph keeps the precision that it was recorded in.
         del captured
-        captured = CapturedLearner(model, settings)
+        captured = CapturedLearner(model, settings, feed, may_wait)
     return captured
 
 
@@ -98,11 +101,23 @@ def _require_capturable(model: Model, settings: Train, ranks: Ranks) -> None:
         raise Uncapturable("train.capture=false")
     if ranks.size > 1:
         raise Uncapturable("torchrun shares them among processes")
-    if model.also or model.backbone.with_unlabelled:
-        raise Uncapturable("several regularizers, or unlabelled nodes, take part in them")
-    for part in (model.backbone, model.regularizer):
+    network = getattr(model.backbone, "network", None)
+    chosen = _outermost_foreign(network) if isinstance(network, Network) else []
+    users = [part for part in chosen if not type(part).__module__.startswith("torch_geometric.")]
+    for part in (model.backbone, *model.regularizers, *users):
         if not vars(type(part)).get("capturable"):
             raise Uncapturable(f"{type(part).__name__} does not declare that it can be captured")
+
+
+def _is_foreign(module: nn.Module) -> bool:
+    return type(module).__module__.partition(".")[0] not in (*PACKAGES, "torch")
+
+
+def _outermost_foreign(module: nn.Module) -> list[nn.Module]:
+    """A network's or a layer's class speaks for the modules inside it."""
+    if _is_foreign(module):
+        return [module]
+    return [part for child in module.children() for part in _outermost_foreign(child)]
 
 
 def _reference_steps(plain: Learner) -> dict[int, Outcome]:

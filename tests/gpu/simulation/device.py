@@ -48,7 +48,7 @@ def _cuda_functions():
         ledger.peak_bytes = ledger.live_bytes
 
     def set_sync_debug_mode(mode):
-        ledger.waits_are_faults = mode == "error"
+        ledger.waits_raise = mode == "error"
 
     stream = SimpleNamespace(wait_stream=nothing, synchronize=lambda: ledger.wait("synchronize"))
     without_effect = ("_lazy_init", "set_device", "empty_cache", "manual_seed", "manual_seed_all")

@@ -19,7 +19,7 @@ class Ledger:
         self.peak_bytes = self.live_bytes
         self.faults = []  # Every refusal, even one that the product caught.
         self.tape = None  # While a CUDA graph is being captured, its list of work.
-        self.waits_are_faults = False
+        self.waits_raise = False
         self.reset_counts()
 
     def reset_counts(self):
@@ -46,8 +46,8 @@ class Ledger:
         """The host needs a result of the device, or must finish a copy."""
         if self.tape is not None:
             self.refuse(f"operation not permitted when stream is capturing: {operation}")
-        if self.waits_are_faults:
-            self.refuse(f"called a synchronizing CUDA operation: {operation}")
+        if self.waits_raise:  # The product asks for this in order to catch it, so it is no fault.
+            raise RuntimeError(f"called a synchronizing CUDA operation: {operation}")
         self.waits[f"{_caller()} {operation}"] += 1
 
     def launched(self, name, repeat, tensors):

@@ -74,7 +74,41 @@ def _fill(indptr, indices, nodes, slots, offsets, columns, values, back_values, 
         values[last] = back_values[last] = share[real]
 
 
-SHORTCUTS = {each.__name__: each for each in (_sums, _drop, _gate, _draw, _count, _fill)}
+def _attend(x, sent, asked, log_totals, out, **others):
+    row, column, scores, weights, kept = _scored(x, sent, asked, **others)
+    totals = torch.zeros_like(asked, dtype=torch.float64).index_add_(1, row, scores.exp() * weights)
+    log_totals.copy_(totals.where(totals > 0, 1).log())
+    shares = (scores - log_totals[:, row]).exp() * weights * kept
+    out.zero_().index_add_(1, row, (shares[..., None] * x.transpose(0, 1)[:, column]).float())
+
+
+def _attend_back(x, sent, asked, log_totals, grad, means, to_scores, to_x, **others):
+    row, column, scores, weights, kept = _scored(x, sent, asked, **others)
+    shares = (scores - log_totals[:, row]).exp() * weights
+    products = (grad[:, row] * x.transpose(0, 1)[:, column]).sum(2)
+    changes = (
+        shares * (kept * products - means[:, row]) * torch.where(scores > 0, 1, others["SLOPE"])
+    )
+    to_scores.zero_()[0].index_add_(1, column if others["BY_COLUMNS"] else row, changes.float())
+    if to_x is not None:
+        terms = ((shares * kept)[..., None] * grad[:, row]).float()
+        to_x.zero_().index_add_(0, column, terms.transpose(0, 1))
+
+
+def _scored(x, sent, asked, indptr, indices, values, mask, SLOPE, BY_COLUMNS=False, **_):
+    """Each entry's row, column, score, value and dropout factor."""
+    own, entry = _entries(indptr, torch.arange(len(indptr) - 1))
+    used = indices[entry] < (asked.shape[1] if BY_COLUMNS else len(x))
+    own, entry = own[used], entry[used]
+    row, column = (indices[entry].long(), own) if BY_COLUMNS else (own, indices[entry].long())
+    scores = torch.nn.functional.leaky_relu(sent[:, column] + asked[:, row], SLOPE).double()
+    return row, column, scores, _weights(values, entry), 1 if mask is None else mask[:, entry]
+
+
+SHORTCUTS = {
+    each.__name__: each
+    for each in (_sums, _drop, _gate, _draw, _count, _fill, _attend, _attend_back)
+}
 
 
 def _entries(indptr, nodes):

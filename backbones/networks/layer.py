@@ -1,7 +1,7 @@
-"""What a stack asks of a graph layer."""
+"""What the stack asks of a graph layer. The layers themselves are in `backbones.layers`."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from backbones.networks.linear import Linear, affine
 from propagation.errors import InputError
 from propagation.graph import Features, Graph
 from propagation.products import scale_rows
-from propagation.sampling.blocks import Block, add_self_loops, relabel
+from propagation.sampling.blocks import Block, add_self_loops
 from propagation.sparse import Csr
 
 
@@ -32,32 +32,33 @@ class Place:
 
 
 class Layer(nn.Module):
-    """A subclass defines `edges` and `convolve`, and calls `add_skip` after its own parameters."""
+    """A subclass defines `edges` and `convolve`, and calls `add_skip` after its own parameters.
+
+    The stack reports its layer's `name` and flags as its own; `Network` explains them.
+    """
 
     name: str
-    """Its words on the command line, for messages."""
-
-    local = True
-    """Whether a row's output depends on that row's edges alone. If not, it gets whole graphs."""
-
-    reads_means = True
-    """Whether it follows a block's values, by which GraphSAINT corrects for its sampling."""
+    local = reads_means = takes_padding = takes_padded_blocks = True
+    self_loops = False
 
     shares_gradients = False
     """Whether its backward pass may hand one gradient tensor to several of its operands."""
 
-    def add_skip(self, place: Place) -> None:
-        self.skip = Linear(place.width_in, place.width_out) if place.residual else None
+    presums = False
+    """Whether it begins with a sum of its input that has nothing learned, and defines `summed`."""
 
-    def edges(self, adjacency: Csr, block: Block, own: Tensor) -> Csr:
-        """The matrix that `convolve` takes, in the block's columns. Row i's own is `own[i]`."""
+    def add_skip(self, place: Place) -> None:
+        self.skip: Any = Linear(place.width_in, place.width_out) if place.residual else None
+
+    def edges(self, graph: Graph, block: Block) -> Any:
+        """The matrix that `convolve` takes, in the block's columns."""
         raise NotImplementedError
 
     def convolve(self, x: Features, edges: Csr) -> Tensor:
         """The outputs of the targets, which are the first rows of x."""
         raise NotImplementedError
 
-    def forward(self, x: Features, edges: Csr) -> Tensor:
+    def forward(self, x: Features, edges: Any) -> Tensor:
         out = self.convolve(x, edges)
         if self.skip is None:
             return out
@@ -65,18 +66,25 @@ class Layer(nn.Module):
             return out + self.skip(x)[: len(edges)]
         return out + self.skip(x if len(x) == len(edges) else x[: len(edges)])
 
-    def first_inputs(self, features: Features, edges: Csr, targets: Tensor) -> tuple[Any, Any]:
-        """What `forward` takes in the first layer, where the columns are node ids."""
-        nodes, edges = relabel(targets, edges)
-        return features[nodes], edges
+    def summed(self, x: Tensor, edges: Csr, own: Tensor | None) -> Tensor:
+        """What `forward` takes, with no edges. The targets are x's rows `own`, or its first."""
+        raise NotImplementedError
+
+    def gathered(self, block: Block) -> tuple[Tensor, Any]:
+        """The nodes that a block of its `edges` reads, and those edges over that list."""
+        block = block.relabelled()
+        return cast(Tensor, block.sources), block.edges
 
     def project(self, x: Features) -> Features:
         """What whole-graph inference stores of this layer's input."""
         return x
 
     def combine(self, stored: Features, block: Block) -> Tensor:
-        """The block's outputs, from the projected rows of the whole graph."""
-        return self(*self.first_inputs(stored, block.edges, block.targets))
+        """The outputs for a block of its `edges`, from the projected rows of the whole graph."""
+        if self.presums and isinstance(stored, Tensor):
+            return self(self.summed(stored, block.edges, block.targets), None)
+        nodes, edges = self.gathered(block)
+        return self(stored[nodes], edges)
 
 
 class Projecting(Layer):
@@ -95,8 +103,8 @@ class Projecting(Layer):
         """`convolve`, after that product."""
         raise NotImplementedError
 
-    def edges(self, adjacency: Csr, block: Block, own: Tensor) -> Csr:
-        return add_self_loops(estimated_sums(adjacency, block), own)
+    def edges(self, graph: Graph, block: Block) -> Csr:
+        return add_self_loops(estimated_sums(graph, block), block.own)
 
     def project(self, x: Features) -> Features:
         if not self.narrows:
@@ -108,7 +116,7 @@ class Projecting(Layer):
         if not self.narrows:
             return super().combine(stored, block)
         assert isinstance(stored, Tensor)
-        nodes, edges = relabel(block.targets, block.edges)
+        nodes, edges = self.gathered(block)
         width = self.weight.shape[1]
         out = self.spread(stored[:, :width].index_select(0, nodes), edges)
         return out if self.skip is None else out + stored[block.targets, width:]
@@ -123,10 +131,12 @@ def head_width(place: Place, heads: int, key: str) -> int:
     return place.width_out // heads
 
 
-def estimated_sums(adjacency: Csr, block: Block) -> Csr:
+def estimated_sums(graph: Graph, block: Block) -> Csr:
     """The block's means times the whole graph's degrees. On the whole graph, this is A.
 
     A sampled edge so stands in for those that were left out, and a sum over neighbours has the
     same size in a batch as at inference.
     """
-    return scale_rows(block.edges, adjacency.kept_totals[block.targets])
+    return scale_rows(
+        block.edges, graph.adjacency.kept_totals[block.valid(block.targets, graph.num_nodes)]
+    )

@@ -69,7 +69,9 @@ def test_a_users_sampler_takes_attention_the_recipe_flag_and_edge_weights():
     config = compose([*SAMPLER.split()[3:], "tracker=none", "train.epochs=15"], Path("mine"))
     dataset = tiny(200)
     dataset = replace(dataset, graph=with_weights(dataset.graph))
-    spec = RunSpec.of(Settings.of(changed(config, {"backbone.draws": 100})), {"name": "tiny", "content": ""})
+    spec = RunSpec.of(
+        Settings.of(changed(config, {"backbone.draws": 100})), {"name": "tiny", "content": ""}
+    )
     job.train(spec, dataset)
     result = spec.folder.read_result()
     assert result["sees_own_labels"] and result["trained"]["step"] == 75

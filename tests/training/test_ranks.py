@@ -60,7 +60,7 @@ def union_of(model, batches, step):
     terms = {}
     for batch in batches:
         share = len(batch.nodes) / total if batch.weights is None else 1 / len(batches)
-        for name, value in model(batch, step, 0.3).items():
+        for name, value in model(batch, step, [0.3]).items():
             terms[name] = terms.get(name, 0) + share * value
     return terms
 

@@ -89,7 +89,7 @@ def test_a_full_batch_counts_the_unlabelled_nodes_that_a_regularizer_wants(train
     dataset = replace(dataset, graph=few)
     monkeypatch.setenv("SMOOTHGRAPH_MEMORY_GB", "0.0007")
     assert train(small("gcn", "plain"), dataset).finished
-    with pytest.raises(TooLarge, match="with the unlabelled nodes"):
+    with pytest.raises(TooLarge, match="with one full batch"):
         train(small("gcn", "teacher"), dataset)
 
 

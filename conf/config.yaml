@@ -55,7 +55,7 @@ train:
   eval_splits: [train, valid, test]  # scored during training; the end scores all three
   # What chooses the model on validation, leads the tables and drives `tune`: accuracy, macro_f1,
   # roc_auc, average_precision or micro_f1. With several labels a node, accuracy asks for micro_f1.
-  # auto is accuracy, or macro_f1 for a table with a rare class.
+  # auto is accuracy, or macro_f1 for your own graph with a rare class.
   metric: auto
   select: accuracy  # accuracy, accuracy_latest, accuracy_and_loss or loss; "accuracy" is the metric
   patience: null  # evaluations without progress before stopping

@@ -13,6 +13,7 @@ from propagation.sparse import Csr
 from runner.data.fit import STRUCTURAL, Fit
 from runner.data.raw import has_label
 from runner.data.storage import unpacked
+from runner.store.cache import digest
 
 ROWS_AT_ONCE = 100_000
 
@@ -65,6 +66,12 @@ class Dataset:
     def structural(self) -> bool:
         """Whether the features include a spectral embedding of the edges."""
         return self.fit is not None and self.fit.tied == STRUCTURAL
+
+    @property
+    def content(self) -> str:
+        """A hash of all that a run reads. A graph in memory enters a run's id by it."""
+        parts = ("features", "adjacency", "train", "valid", "test", "types")
+        return digest([self.labels, self.class_names, *(getattr(self.graph, p) for p in parts)])
 
     @property
     def negatives(self) -> int:

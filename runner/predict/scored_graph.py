@@ -14,7 +14,6 @@ from runner.config.settings import Settings
 from runner.data.fit import tied
 from runner.data.request import Options, Request
 from runner.store import RunFolder, migration
-from runner.store.cache import digest
 from runner.store.identity import IN_MEMORY
 from runner.store.result import Result
 
@@ -85,7 +84,7 @@ def from_memory(folder: RunFolder, result: Result, settings: Settings, graph: An
     old = migration.old_dataset(folder.path, result.config["dataset"])
     if isinstance(graph, Dataset):
         graph = migration.without_weights(graph) if old else graph
-        own = content_of(graph) == result.data["content"]
+        own = graph.content == result.data["content"]
         if not own:
             _require_untied(settings, graph.fit)
         if graph.class_names != result.class_names:
@@ -108,7 +107,7 @@ def from_memory(folder: RunFolder, result: Result, settings: Settings, graph: An
         with suppress(InputError):  # What training would refuse is not the training graph.
             inductive = settings.protocol.given_inductive
             dataset = data.from_pyg(graph, cache_root=cache_root, inductive=inductive, **options)
-            if content_of(dataset) == result.data["content"]:
+            if dataset.content == result.data["content"]:
                 return ScoredGraph(dataset, own=True)
     if Options(**options).split_file:
         options["split"] = "random"
@@ -133,13 +132,6 @@ def _other(folder: RunFolder, dataset: Dataset) -> ScoredGraph:
     for line in warnings_for_scoring(dataset):
         log.warning("Warning: %s", line)
     return ScoredGraph(dataset, own=False)
-
-
-def content_of(dataset: Dataset) -> str:
-    """The hash by which a graph in memory enters a run's id."""
-    parts = ("features", "adjacency", "train", "valid", "test", "types")
-    held = (getattr(dataset.graph, part) for part in parts)
-    return digest([dataset.labels, dataset.class_names, *held])
 
 
 def _fit(folder: RunFolder, settings: Settings) -> data.Fit:

@@ -107,15 +107,19 @@ def old_dataset(folder: Path, section: Row) -> Row | None:
 
     `section` is the run's own, and says where the files are.
     """
-    if (folder / OLD_CONFIG).exists():
-        if section["_target_"] == TABLE:
-            files = {key: section[key] for key in ("nodes", "edges", "features", "split")}
-            section = yaml.safe_load((folder / OLD_CONFIG).read_bytes())["dataset"] | files
-    elif _format_of(folder) != 1:
+    if not (folder / OLD_CONFIG).exists() and _format_of(folder) != 1:
         return None
-    if section["_target_"] == TABLE:
-        section = section | {"_target_": "runner.store.old_tables.table"}
-    return old_options(section)
+    if section["_target_"] != TABLE:
+        return old_options(section)
+    if (folder / OLD_CONFIG).exists():
+        return old_table(yaml.safe_load((folder / OLD_CONFIG).read_bytes())["dataset"], section)
+    return old_table(section, section)
+
+
+def old_table(stored: Row, now: Row) -> Row:
+    """The section that reads a table as format 1 did, from the files that `now` names."""
+    files = {key: now[key] for key in ("nodes", "edges", "features", "split")}
+    return old_options(stored | files | {"_target_": "runner.store.old_tables.table"})
 
 
 def old_options(options: Row) -> Row:

@@ -11,6 +11,7 @@ from functools import partial
 from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import yaml
 
@@ -25,12 +26,13 @@ log = logging.getLogger("smoothgraph")
 class Wish:
     """What to do about stored runs: the flags --again and --reuse.
 
-    `old_data` is the fingerprint that format 1 gave a graph in memory.
+    `dataset` is a graph in memory, and `old_data` the fingerprint that format 1 gave it.
     """
 
     again: bool = False
     reuse: bool = False
     old_data: Row | None = None
+    dataset: Any = None
     stamps: dict[str, int] = field(default_factory=dict, compare=False)
     """By id, the results that --again replaces. A run that two sweeps share is trained once."""
 
@@ -145,9 +147,20 @@ def _earlier_runs(specs: Sequence[RunSpec], wish: Wish) -> dict[str, _Stored]:
             if runs and all(_is_default(name, keys) for name in keys.keys() - names):
                 alike += runs
         alike = [run for run in alike if run.folder != spec.folder and _has_data(run, spec, wish)]
-        if alike:
-            found[spec.id] = min(alike, key=partial(_distance, spec))
+        for run in sorted(alike, key=partial(_distance, spec)):
+            if not wish.reuse or _reads_alike(spec, run, wish):
+                found[spec.id] = run
+                break
     return found
+
+
+def _reads_alike(spec: RunSpec, run: _Stored, wish: Wish) -> bool:
+    from runner.training.rereading import reads_alike
+
+    if not (alike := reads_alike(spec, run.folder, run.record, wish.dataset)):
+        message = "--reuse leaves out %s: its data gets other inputs or another metric today."
+        log.info(message, run.folder.path.name)
+    return alike
 
 
 def _is_default(key: str, settings: Row) -> bool:

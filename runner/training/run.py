@@ -60,7 +60,6 @@ def run_on(
     from runner.config.compose import compose, key_of
     from runner.data.dataset import Dataset
     from runner.data.request import Options
-    from runner.predict.scored_graph import content_of
     from runner.predict.settings import MACHINE
     from runner.prediction import Trained
 
@@ -86,10 +85,11 @@ def run_on(
         make_as_of_old = partial(read, old_graph, **old_options)
 
     def fingerprint(dataset: Dataset) -> dict[str, str]:
-        return {"name": dataset.name, "content": content_of(dataset)}
+        return {"name": dataset.name, "content": dataset.content}
 
-    wish = Wish(again, reuse, fingerprint(make_as_of_old()) if reuse else None)
+    old_data = fingerprint(make_as_of_old()) if reuse else None
     dataset = make()
+    wish = Wish(again, reuse, old_data, dataset)
     (spec,) = settle([RunSpec.of(settings, fingerprint(dataset))], wish)
     if not again and migration.old_dataset(spec.folder.path, spec.config["dataset"]):
         make, dataset = make_as_of_old, make_as_of_old()

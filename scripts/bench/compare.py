@@ -112,7 +112,7 @@ def operations_of(scale: str, work: str) -> float:
     if work == "inference":
         return sum(4 * graph.num_nodes * a * b for a, b in widths)
     batches = [learner.model.batch(0, index).inputs for index in range(2)]
-    rows = np.mean([[len(x), *map(len, edges[1:])] for x, edges in batches], axis=0)
+    rows = np.mean([field.sizes[1:] for field in batches], axis=0)
     # Forward and weight gradient; past the first layer, the input's gradient too.
     passes = [2] + [3] * (len(widths) - 1)
     return sum(4 * p * n * a * b for p, n, (a, b) in zip(passes, rows, widths, strict=True))

@@ -11,7 +11,6 @@ from propagation.errors import InputError
 from runner import data
 from runner.data import storage
 from runner.data.request import Options
-from runner.predict.scored_graph import content_of
 from tests.support.graphs import close, dense
 
 NODES = 30
@@ -79,8 +78,8 @@ def test_dropped_or_equal_weights_give_the_unweighted_graph(table):
 
 def test_weights_enter_the_id_of_a_graph_in_memory():
     graphs = pyg(), pyg([*ROWS, (0, 1, 7.0)])
-    assert len({content_of(data.from_pyg(graph)) for graph in graphs}) == 2
-    assert len({content_of(data.from_pyg(graph, edge_weights=False)) for graph in graphs}) == 1
+    assert len({data.from_pyg(graph).content for graph in graphs}) == 2
+    assert len({data.from_pyg(graph, edge_weights=False).content for graph in graphs}) == 1
 
 
 @pytest.mark.parametrize("weight", [-1.0, np.nan, np.inf])

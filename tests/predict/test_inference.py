@@ -18,7 +18,7 @@ from tests.support.graphs import close, tiny, typed
 from tests.support.runs import choices, small, weights
 
 DENSE, SPARSE = tiny(), tiny(sparse=True)
-ON_FEATURES = sorted(set(choices("backbone")) - {"correct_smooth", "label_propagation"})
+ON_FEATURES = sorted(set(choices("backbone")) - {"correct_smooth", "label_propagation", "linkx"})
 
 
 def restored(folder, dataset, own=False):
@@ -58,7 +58,7 @@ def test_a_backbone_scores_a_graph_without_labels_however_small(train, backbone)
         ("mlp", {"backbone.norm": "batch"}, DENSE, "network.linears.1"),
         ("grand_plus", {}, DENSE, "network.linears.0"),
         ("grand", {}, SPARSE, "network.linears.0"),
-        ("gcn", {"backbone.head": "linear"}, DENSE, "last"),
+        ("gcn", {"backbone.head": "linear"}, DENSE, "network.head"),
         ("gcnii", {}, DENSE, "last"),
     ],
 )

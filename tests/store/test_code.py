@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from regularizers.plain import Plain
@@ -368,3 +369,19 @@ def test_a_run_keeps_the_users_source(stage, edit):
     assert kept == {
         name: text for name, text in FILES.items() if name.startswith(("tilted", "tools"))
     }
+
+
+def test_reuse_leaves_a_run_whose_table_is_read_otherwise_today(stage, monkeypatch, caplog):
+    shutil.copytree(STORED / "5cc1600", stage.path, dirs_exist_ok=True)
+    nodes = pd.read_csv("nodes.csv").drop(columns="train_mask")
+    nodes.assign(twin=nodes["label"]).to_csv("nodes.csv", index=False)
+    succeeds("train", *TABLE, *NETWORK, "dataset.number_columns=[x,y,twin]")
+    (old,) = stage.runs()
+    # As a release would have stored it that took the label's copy for a feature by itself.
+    result = old.read_result()
+    result["config"]["dataset"]["number_columns"] = None
+    del result["data"]["number_columns"]
+    old.result.write_text(json.dumps(result))
+    succeeds("predict", old.path, "--out", "found.csv")
+    assert not succeeds("train", *TABLE, *NETWORK, "--reuse").startswith("Skipped")
+    assert f"--reuse leaves out {old.path.name}" in caplog.text

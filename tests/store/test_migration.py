@@ -118,8 +118,9 @@ def test_a_later_run_predicts_as_it_did_and_is_reused(release, name):
     folder = release("5cc1600")(run_id)
     succeeds("predict", folder.path, "--out", "found.csv", *files)
     assert_same_predictions("found.csv", f"expected/{name}.csv")
-    assert run_id in succeeds("train", *command, *NETWORK, "--reuse")
-    assert run_id in succeeds("train", *command, *NETWORK)
+    reads_alike = name != "masks"  # Today its column `city` is a feature.
+    for flags in (["--reuse"], []):
+        assert (run_id in succeeds("train", *command, *NETWORK, *flags)) == reads_alike
 
 
 def test_a_later_run_reads_other_files_as_it_did(release):

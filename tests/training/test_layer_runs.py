@@ -52,7 +52,11 @@ def test_a_run_depends_on_no_other_layers_file():
 
     own = {"backbones.layers.gat", "propagation.kernels.cpu.attention"}
     assert files("gat") - files("sage") == own
-    assert files("gatv2") - files("sage") == {"backbones.layers.pyg", "backbones.layers.pyg_sums", "backbones.networks.pyg"}
+    assert files("gatv2") - files("sage") == {
+        "backbones.layers.pyg",
+        "backbones.layers.pyg_sums",
+        "backbones.networks.pyg",
+    }
 
 
 def test_wandb_tells_layers_apart():

@@ -147,7 +147,7 @@ def loss_and_logits(dataset, regularizer, values=()):
     model = build_model(config, dataset.graph, CPU)
     batch = model.batch(0, 0)
     assert torch.equal(batch.nodes, dataset.graph.train)
-    return model, sum(model(batch, 0, 0.3).values()), model.backbone(batch, 0).logits[0]
+    return model, sum(model(batch, 0, [0.3]).values()), model.backbone(batch, 0).logits[0]
 
 
 def test_balanced_weights_are_scikit_learns():

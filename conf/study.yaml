@@ -1,6 +1,6 @@
 # The design of `smoothgraph study`; see docs/tuning.md. Settings are written as on the command line.
 
-# The command line replaces these.
+# The command line replaces these. With experiment=NAME, only the keys under `tune` count.
 overrides:
   - dataset=cora,amazon_computers,actor
   - backbone=graphsage,cluster_gcn,graphsaint

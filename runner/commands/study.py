@@ -1,5 +1,7 @@
-"""Tune methods equally, measure them on fresh seeds, and report their paired differences.
+"""Tune methods equally, measure them on fresh seeds, and write a paper's tables.
 
+smoothgraph study --config-dir mine experiment=paper
+smoothgraph study experiment=table1 dataset=cora
 smoothgraph study --dry-run
 smoothgraph study dataset=cora backbone=cluster_gcn seed=0,1,2
 smoothgraph study --config-dir mine dataset=cora backbone=graphsage regularizer=plain,als,mine
@@ -31,20 +33,21 @@ def define(parser: ArgumentParser) -> None:
         "--out",
         type=options.path,
         metavar="DIR",
-        help="for runs.csv and the report; default: OUTPUT_ROOT/reports/study",
+        help="for runs.csv and the report; default: OUTPUT_ROOT/reports/study, or study-EXPERIMENT",
     )
 
 
 def execute(arguments: Namespace) -> int:
     from runner.config.compose import Composer
-    from runner.search import runs_csv
-    from runner.search.study import Study
+    from runner.report import report_study, runs_csv
 
     if not arguments.sources:
+        from runner.search.study import Study
+
         study = Study(arguments.overrides, Composer(arguments.config_dir))
         return study.run(arguments.out, options.wish(arguments), arguments.dry_run)
     others = "overrides", "config_dir", "dry_run", "again", "reuse"
     if not arguments.out or any(getattr(arguments, name) for name in others):
         raise InputError("--from takes CSV files and --out DIR, and nothing else.")
-    print(runs_csv.rebuild(arguments.sources, arguments.out))
+    print(report_study(runs_csv.read(arguments.sources), arguments.out))
     return 0

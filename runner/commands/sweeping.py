@@ -8,6 +8,8 @@ from contextlib import nullcontext
 
 from propagation.errors import InputError
 from runner.config.compose import Composer
+from runner.report import closing_table, report
+from runner.report.sections import Layout
 from runner.store.failure import explain
 from runner.store.reuse import USUAL, Wish
 from runner.sweep import execute, sweepers
@@ -32,6 +34,7 @@ def sweep(
 
     def carry_out(request: Grid) -> bool:
         plan = make(request, composer)
+        Layout.of(plan.experiment)
         if dry_run:
             return not execute.carry_out(plan, composer, wish, dry_run=True)
         session = execute.session_of(plan, composer)
@@ -63,17 +66,14 @@ def _conclude(plan: Plan, failures: execute.Failures) -> bool:
     if failures:
         count = f"{len(failures)} of {len(plan.jobs)} jobs"
         print(f"\n{count} failed. The reasons stand above the scores.", file=sys.stderr)
-    excused = "oom" if plan.experiment.get("oom_is_result") else None
-    return all(reason.kind == excused for _, reason in failures)
+    return all(plan.excuses(reason) for _, reason in failures)
 
 
 def _report(plan: Plan) -> str:
-    from runner.report import closing_table, report
-
+    """Of the plan itself, since another command may have replaced the manifest of its name."""
+    root = plan.output_root
     if not plan.experiment:
-        command = ["smoothgraph", "report", str(plan.output_root), "--sweep", plan.name]
-        table = closing_table(plan.output_root, plan.name)
+        command = ["smoothgraph", "report", str(root), "--sweep", plan.name]
+        table = closing_table(root, plan.manifest)
         return f"{table}\nPaired tests and figures: {shlex.join(command)}"
-    root, tracker = plan.output_root, plan.jobs[0].settings.tracker.values
-    mode = tracker.get("mode") if tracker.get("name") == "wandb" else None
-    return report(root, root / "reports" / plan.name, plan.name, wandb=mode)
+    return report(root, root / "reports" / plan.name, plan.manifest, plan.wandb_mode)

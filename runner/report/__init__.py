@@ -7,35 +7,28 @@ from propagation.errors import InputError
 from runner.report import files, notes, render, sections, tables
 from runner.report.document import Section
 from runner.report.groups import by_axes, leading
-from runner.report.runs import outside, read_sweep
+from runner.report.runs import Run, Sweep, outside, read_sweep, sweep_of
 from runner.store import Row, manifest
 from runner.store.metrics import ECE, NLL, VALID
 
 
 def report(
-    output_root: Path, out: Path, experiment: str | None = None, wandb: str | None = None
+    output_root: Path, out: Path, sweep: str | Row | None = None, wandb: str | None = None
 ) -> str:
     """Write the report into `out` and return its text for the terminal.
 
-    It covers one sweep or, by default, all sweeps and the runs outside them. With `wandb` set to
-    offline or online it is also logged as a summary run.
+    It covers one sweep, by its name or manifest, or else all sweeps and the runs outside them.
+    With `wandb` set to offline or online it is also logged as a summary run.
     """
-    paths = manifest.paths(output_root)
-    known = sorted(paths, key=_by_number)
-    if experiment and experiment not in paths:
-        choices = f"Choose from: {', '.join(known)}." if known else "Run it first."
-        raise InputError(f"{output_root} holds no sweep named {experiment}. {choices}")
-    sweeps, problems = [], []
-    for name in [experiment] if experiment else known:
+    sweeps, problems = [_read(output_root, sweep)] if sweep else [], []
+    for name in [] if sweep else sorted(manifest.paths(output_root), key=_by_number):
         try:
-            sweeps.append(read_sweep(output_root, paths[name]))
+            sweeps.append(_read(output_root, name))
         except InputError as error:
-            if experiment:
-                raise
             problems.append(str(error))
-    found = [sections.of_sweep(sweep, out) for sweep in sweeps]
+    found = [sections.of_sweep(each, out) for each in sweeps]
     found.sort(key=lambda section: _by_number(section.title))
-    single = [] if experiment else outside(sweeps, output_root)
+    single = [] if sweep else outside(sweeps, output_root)
     if single:
         found.append(sections.of_single_runs(single))
     if problems:
@@ -44,20 +37,52 @@ def report(
         raise InputError(
             f"{output_root} holds no sweep and no finished run. Give the output_root of your runs."
         )
+    runs = [*(run for each in sweeps for run in each.runs), *single]
+    return _published(found, [each.name for each in sweeps], runs, out, output_root, wandb)
+
+
+def report_study(
+    sweep: Sweep, out: Path, output_root: Path | None = None, wandb: str | None = None
+) -> str:
+    """Its runs.csv also stands in `out` itself."""
+    section = sections.of_sweep(sweep, out)
+    if "runs.csv" in section.files:
+        files.save(out / "runs.csv", section.files["runs.csv"])
+    return _published([section], [sweep.name], sweep.runs, out, output_root or out, wandb)
+
+
+def _published(
+    found: list[Section],
+    sweeps: list[str],
+    runs: list[Run],
+    out: Path,
+    root: Path,
+    wandb: str | None,
+) -> str:
     files.write(found, out)
     if wandb in ("offline", "online"):
         from runner.report.mirror import log_summary
 
-        runs = [*(run for sweep in sweeps for run in sweep.runs), *single]
         trackers = (run.result.config.get("tracker", {}) for run in runs if run.result)
         tracker: Row = next((tracker for tracker in trackers if "project" in tracker), {})
-        log_summary(found, [sweep.name for sweep in sweeps], output_root, out, wandb, tracker)
+        log_summary(found, sweeps, root, out, wandb, tracker)
     return f"{render.terminal(found)}\n\nAll tables and figures: {out / 'report.html'}"
 
 
-def closing_table(output_root: Path, sweep: str) -> str:
+def _read(output_root: Path, sweep: str | Row) -> Sweep:
+    if not isinstance(sweep, str):
+        return sweep_of(output_root, sweep)
+    paths = manifest.paths(output_root)
+    if sweep not in paths:
+        known = ", ".join(sorted(paths, key=_by_number))
+        choices = f"Choose from: {known}." if known else "Run it first."
+        raise InputError(f"{output_root} holds no sweep named {sweep}. {choices}")
+    return read_sweep(output_root, paths[sweep])
+
+
+def closing_table(output_root: Path, sweep: str | Row) -> str:
     """The scores that end a sweep's output. It writes no file."""
-    groups = by_axes(read_sweep(output_root, manifest.paths(output_root)[sweep]).runs)
+    groups = by_axes(_read(output_root, sweep).runs)
     table = tables.overview(groups, [VALID, *leading(groups), NLL, ECE])
     table.notes += notes.caveats(groups)
     return render.terminal_table(table)

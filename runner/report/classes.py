@@ -21,7 +21,7 @@ SHARES = {
     "roc_auc": "ROC-AUC (%)",
     "average_precision": "Average precision (%)",
 }
-WHICH_RUN = "Seed {} of the setting that is best on validation."
+WHICH_RUN = "Seed {}, on the first split, of the setting that is best on validation."
 
 
 def score_table(group: Group) -> Table:

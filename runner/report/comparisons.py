@@ -12,18 +12,19 @@ from runner.report.groups import (
     Group,
     beneath,
     bucket,
+    by_task,
     changed_code,
     heading,
     ranked,
-    shown,
 )
+from runner.report.runs import shown
 from runner.report.statistics import CONFIDENCE, Estimate, holm, paired
-from runner.report.tables import label_cells, same_dataset
+from runner.report.tables import label_cells
 from runner.store.metrics import Metric
 from runner.store.result import Replicate
+from runner.sweep.grid import METHOD
+from runner.sweep.methods import BASELINE
 
-BASELINE = "label_propagation"
-"""The backbone that every study has as a row."""
 Pair = tuple[Group, Group]
 """A group and its baseline."""
 
@@ -36,13 +37,16 @@ def against_regularizers(
     A baseline meets only those listed before it.
     """
 
+    tuned = any(group.tuned for group in groups)
+
     def other_settings(group: Group) -> str:
         free = [*SMOOTHING, *chosen]
-        kept = {key: value for key, value in group.settings.items() if not beneath(key, free)}
+        settings = group.labels if tuned else group.settings
+        kept = {key: value for key, value in settings.items() if not beneath(key, free)}
         return json.dumps(kept, sort_keys=True)
 
     pairs = []
-    for family in bucket((group for group in groups if group.results), other_settings).values():
+    for family in bucket((group for group in groups if group.finished), other_settings).values():
         for group in family:
             for name in baselines:
                 if name == group.labels["regularizer"]:
@@ -62,7 +66,7 @@ def against_reference(groups: Sequence[Group], reference: Mapping[str, object]) 
 
     return [
         (group, base)
-        for family in bucket(groups, same_dataset).values()
+        for family in by_task(groups)
         for base in filter(is_reference, family)
         for group in family
         if not is_reference(group)
@@ -80,7 +84,8 @@ def against_earlier(methods: Sequence[Group]) -> list[Pair]:
         (group, base)
         for place, group in enumerate(trained)
         for base in trained[:place]
-        if len({key for key, _ in group.labels.items() ^ base.labels.items()}) == 1
+        if len(keys := {key for key, _ in group.method.items() ^ base.method.items()}) == 1
+        or (METHOD in keys and group.extras == base.extras)
     ]
     return pairs + [(best, base) for best in ranked(trained)[:1] for base in baselines]
 
@@ -110,16 +115,20 @@ def code_mark(pair: Pair) -> str:
 
 def paired_table(pairs: Sequence[Pair], metric: Metric, among: Sequence[Group]) -> Table:
     """The labels tell a row from all groups in `among`. p is corrected for the table's rows."""
-    columns = names.varying(among)
+    skip = [key for key, _ in among[0].task] if len(by_task(among)) == 1 else []
+    columns = names.varying(among, skip)
     rows = []
     for (group, base), test in differences(pairs, metric).items():
-        against = Cell(names.own_words(base, [group, base]))
+        against = Cell(names.own_words(base, [group, base], skip))
         verdict = Cell(_verdict(test, metric) + code_mark((group, base)), strong=test.clear)
-        rows.append([*label_cells(group, columns), against, *_numbers(test, metric), verdict])
+        rows.append([*label_cells(group, columns, skip), against, *_numbers(test, metric), verdict])
     header = [*columns, "Against", "n", "Difference", f"{CONFIDENCE:.0%} interval", "p (Holm)"]
-    splits = {result.replicate[0] for pair in pairs for group in pair for result in group.results}
+    splits = {record.replicate[0] for pair in pairs for group in pair for record in group.records}
     over = "n splits (n seeds where a row has one split)" if len(splits) > 1 else "n seeds"
-    note = f"Paired t-tests over {over}. Only p is corrected for the number of comparisons."
+    note = (
+        f"Paired t-tests over {over}. Only p is corrected for the number of comparisons. "
+        "They take these nodes as given, and other nodes may rank the methods otherwise."
+    )
     title = f"{heading(metric, among)}, paired differences"
     return Table(
         f"{metric.name}-paired", title, [*header, "Verdict"], rows, len(columns) + 1, [note]
@@ -144,9 +153,3 @@ def _verdict(test: Estimate, metric: Metric) -> str:
     if not test.clear:
         return "unclear"
     return "better" if (test.mean > 0) == metric.higher_is_better else "worse"
-
-
-def tested_text(test: Estimate, metric: Metric) -> str:
-    """Such as +0.30 [+0.10, +0.50] (p: 0.012)."""
-    _, mean, interval, p = (cell.text for cell in _numbers(test, metric))
-    return mean if test.p is None else f"{mean} {interval} (p: {p})"

@@ -22,7 +22,10 @@ class Cell:
 
 @dataclass
 class Table:
-    """The first `labels` columns name a row. The terminal shows only `headline` tables."""
+    """The first `labels` columns name a row. The terminal shows only `headline` tables.
+
+    `details`, if there are any, are a second line of the header.
+    """
 
     name: str
     title: str
@@ -31,6 +34,7 @@ class Table:
     labels: int = 1
     notes: list[str] = field(default_factory=list)
     headline: bool = True
+    details: list[str] = field(default_factory=list)
 
     @cached_property
     def footnotes(self) -> dict[str, str]:

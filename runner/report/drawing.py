@@ -4,7 +4,7 @@ import math
 import textwrap
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,14 @@ MOST_NAMED, MOST_WITH_NUMBERS = 31, 12
 """The rows and columns up to which a heat map names them, and writes numbers in its cells."""
 
 
-def styles(lines: Mapping[str, Group]) -> dict[str, dict[str, Any]]:
-    """By label. The colour says the regularizer; dash and marker say which setting."""
+def styles(lines: Mapping[str, Group], ignored: str = "") -> dict[str, dict[str, Any]]:
+    """By label. The colour says the method, apart from one key; the dash says the setting."""
+    kinds = {label: group.kind | {ignored: ""} for label, group in lines.items()}
     by_method = bucket(lines, lambda label: lines[label].labels["regularizer"])
     colors = dict(COLORS)
+    if len({frozenset((kind | {"regularizer": ""}).items()) for kind in kinds.values()}) > 1:
+        by_method = bucket(lines, lambda label: str(kinds[label]))
+        colors = dict(zip(by_method, cycle([*COLORS.values(), *OTHER_COLORS])))
     for name in sorted(by_method.keys() - colors.keys()):
         # The name picks the colour, so it is the same in every report unless two names collide.
         start = zlib.crc32(name.encode()) % len(OTHER_COLORS)
@@ -41,8 +45,8 @@ def styles(lines: Mapping[str, Group]) -> dict[str, dict[str, Any]]:
         colors[name] = next((c for c in order if c not in colors.values()), order[0])
     return {
         label: {"color": colors[name], "linestyle": dash, "marker": marker}
-        for name, labels in by_method.items()
-        for label, dash, marker in zip(labels, cycle(DASHES), cycle(MARKERS))
+        for place, (name, labels) in enumerate(by_method.items())
+        for label, dash, marker in zip(labels, cycle(DASHES), islice(cycle(MARKERS), place, None))
     }
 
 

@@ -4,7 +4,8 @@ Each reads its files at once and draws later, so that matplotlib loads only to s
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,17 @@ from propagation.errors import InputError
 from runner.report import drawing, names
 from runner.report.document import Figure
 from runner.report.drawing import file_name, legend, panels, size
-from runner.report.groups import Group, bucket, heading, ranked, split_by
+from runner.report.groups import Group, bucket, heading, leading, ranked
 from runner.report.runs import MALFORMED
 from runner.store import Row
 from runner.store.metrics import VALID
 from runner.store.result import Reliability
 
 BATCH_SIZE = "backbone.batch_size"
-SPARSE_BIN = 0.01
+SPARSE_BIN, FEWEST_NODES = 0.01, 10
 MOST_LINES = 8
-"""In one panel. Its regularizers share them, and each gets at least one."""
-ONLY_BEST = "Of many settings, only each regularizer's best on validation are drawn."
+"""In one panel. Its methods share them, and each gets at least one."""
+ONLY_BEST = "Of many settings, only each method's best on validation are drawn."
 Curve = tuple[np.ndarray, np.ndarray]
 """Positions [points] and values [runs, points]."""
 
@@ -109,26 +110,40 @@ def losses(groups: Sequence[Group]) -> Figure:
     return Figure(file_name("losses", groups[0]), caption, size(len(groups)), draw)
 
 
-def _leading(groups: Sequence[Group]) -> dict[str, dict[str, Group]]:
-    """By backbone and label, the lines to draw: each regularizer's best on validation."""
+def _leading(groups: Sequence[Group]) -> tuple[dict[str, dict[str, Group]], Row]:
+    """For one task, the lines by panel and label, and their styles.
+
+    The methods share a panel, unless they are many and each backbone has several. Of a method's
+    settings, the best on validation are kept.
+    """
+    backbones = bucket(groups, lambda group: names.parts(group)["Backbone"])
+    kinds = {str(group.kind) for group in groups}
+    apart = len(kinds) > MOST_LINES and len(kinds) > 1.5 * len(backbones) and "" not in backbones
     found = {}
-    for backbone, own in bucket(groups, lambda group: names.parts(group)["Backbone"]).items():
-        methods = split_by(dict.fromkeys([*ranked(own), *own]), "regularizer")
-        most = max(1, MOST_LINES // len(methods))
-        kept = {group for method in methods for group in method[:most]}
-        found[backbone] = {names.line_label(group): group for group in own if group in kept}
-    return found
+    for title, own in backbones.items() if apart else [("", list(groups))]:
+        methods = bucket(dict.fromkeys([*ranked(own), *own]), lambda g: str(g.kind)).values()
+        kept = {
+            group for method in methods for group in method[: max(1, MOST_LINES // len(methods))]
+        }
+        found[title] = {names.in_symbols(w): g for g, w in names.methods(own).items() if g in kept}
+    lines = {label: group for own in found.values() for label, group in own.items()}
+    return found, drawing.styles(lines, "backbone" if apart else "")
+
+
+def _caption(groups: Sequence[Group], drawn: Mapping[str, Sized], text: str) -> str:
+    some = sum(map(len, drawn.values())) < len(groups)
+    return f"{names.task(groups[0])}. {text}{f' {ONLY_BEST}' * some}"
 
 
 def learning_curves(groups: Sequence[Group]) -> Figure | None:
-    """For one data set: each backbone's validation score and loss. None if nothing trained."""
-    by_backbone = _leading(groups)
-    styles = drawing.styles({k: g for lines in by_backbone.values() for k, g in lines.items()})
-    by_steps = any(group.first.config["train"]["eval_steps"] for group in groups)
+    """For one task: the validation score and loss. None if no method has epochs."""
+    by_backbone, styles = _leading(groups)
+    trained = [g for g in groups if g.results and g.first.config["train"]["epochs"]]
+    by_steps = all(group.first.config["train"]["eval_steps"] for group in trained)
     clock, score_title = "step" if by_steps else "epoch", heading(VALID, groups)
     drawn: dict[tuple[str, str], dict[str, Curve]] = defaultdict(dict)
     for backbone, lines in by_backbone.items():
-        for label, group in lines.items():
+        for label, group in ((label, g) for label, g in lines.items() if g in trained):
             if curve := _curve(group, f"valid/{group.first.metric}", clock, 100):
                 drawn[backbone, score_title][label] = curve
             if curve := _curve(group, "valid/nll", clock):
@@ -151,20 +166,65 @@ def learning_curves(groups: Sequence[Group]) -> Figure | None:
                 axis.set_ylim(later.min() - margin, later.max() + margin)
         legend(figure, entries)
 
-    caption = (
-        f"{names.parts(groups[0])['Data set']}. Mean ± std over runs. The first epochs may lie "
-        f"outside the vertical axes. {ONLY_BEST}"
-    )
+    text = "Mean ± std over runs. The first epochs may lie outside the vertical axes."
+    caption = _caption(groups, by_backbone, text)
     return Figure(file_name("learning-curves", groups[0]), caption, size(len(drawn)), draw)
 
 
-def reliability(groups: Sequence[Group]) -> Figure | None:
-    """For one data set: a panel per backbone."""
-    groups = [group for group in groups if group.first.reliability]
-    if not groups:
+def by_degree(groups: Sequence[Group]) -> Figure | None:
+    ticks = ["0", "1", *(f"{2**k}–{2 ** (k + 1) - 1}" for k in range(1, 32))]
+    return _by_bins(groups, "by_degree", "Degree", ticks)
+
+
+def by_homophily(groups: Sequence[Group]) -> Figure | None:
+    ticks = [f"{low}–{low + 20}" for low in range(0, 100, 20)]
+    return _by_bins(groups, "by_homophily", "Neighbours of the same class (%)", ticks)
+
+
+def _by_bins(groups: Sequence[Group], key: str, label: str, ticks: Sequence[str]) -> Figure | None:
+    """For one task: the test score in the bins that the result's `key` holds."""
+    by_backbone, styles = _leading(groups)
+    stored = {g: [bins for r in g.results if (bins := getattr(r, key))] for g in groups}
+    runs = [bins for own in stored.values() for bins in own]
+    nodes = np.mean(list(zip_longest(*(bins.nodes for bins in runs), fillvalue=0)) or [[0]], 1)
+    scored = {k for bins in runs for k, score in enumerate(bins.score) if score is not None}
+    kept = sorted(k for k in scored if nodes[k] >= FEWEST_NODES)
+    if not kept:
         return None
-    by_backbone = _leading(groups)
-    styles = drawing.styles({k: g for lines in by_backbone.values() for k, g in lines.items()})
+
+    def draw(figure: Any) -> None:
+        entries, axes = {}, panels(figure, len(by_backbone), sharey=True)
+        for axis, (title, lines) in zip(axes, by_backbone.items(), strict=True):
+            for index, (name, group) in enumerate(lines.items()):
+                padded = [
+                    [*bins.score, *[None] * len(nodes)][: len(nodes)] for bins in stored[group]
+                ]
+                if padded:
+                    scores = 100 * np.ma.masked_invalid(np.array(padded, float)[:, kept])
+                    places = np.arange(len(kept)) + 0.4 * ((index + 0.5) / len(lines) - 0.5)
+                    spread = scores.std(0, ddof=1).filled(0)
+                    bars = places, scores.mean(0).filled(np.nan), spread
+                    entries[name] = axis.errorbar(*bars, elinewidth=0.6, **styles[name])
+            axis.set_xticks(
+                range(len(kept)), [f"{ticks[k]}\n({nodes[k]:,.0f})" for k in kept], size=7
+            )
+            axis.set(xlabel=label, ylabel=leading(groups)[0].title, title=drawing.wrapped(title))
+        legend(figure, entries)
+
+    text = (
+        "Mean ± std over runs. In brackets: a run's test nodes in the bin. Bins with fewer than "
+        f"{FEWEST_NODES}, or without a defined score, are left out."
+    )
+    width, height = size(len(by_backbone))
+    name, caption = file_name(key.replace("_", "-"), groups[0]), _caption(groups, by_backbone, text)
+    return Figure(name, caption, (width * max(1, len(kept) / 7), height), draw)
+
+
+def reliability(groups: Sequence[Group]) -> Figure | None:
+    """For one task."""
+    if not any(result.reliability for group in groups for result in group.results):
+        return None
+    by_backbone, styles = _leading(groups)
 
     def draw(figure: Any) -> None:
         entries = {}
@@ -176,14 +236,15 @@ def reliability(groups: Sequence[Group]) -> Figure | None:
                     (entries[label],) = axis.plot(*curve, markersize=3, **styles[label])
                 if curve := _pooled(r.reliability_before_post for r in group.results):
                     dotted = styles[label] | {"linestyle": ":", "marker": ""}
-                    (entries[f"{label}, before post"],) = axis.plot(*curve, **dotted)
+                    axis.plot(*curve, **dotted)
         legend(figure, entries)
 
-    caption = (
-        f"{names.parts(groups[0])['Data set']}. Reliability on the test nodes of all runs. Below "
-        f"the diagonal a model is over-confident. Bins with up to {SPARSE_BIN:.0%} of the nodes "
-        f"are left out. {ONLY_BEST}"
+    text = (
+        "Reliability on the test nodes of all runs. Below the diagonal a model is over-confident. "
+        f"Any dotted lines are before the post step. Bins with up to {SPARSE_BIN:.0%} of the "
+        "nodes are left out."
     )
+    caption = _caption(groups, by_backbone, text)
     return Figure(file_name("reliability", groups[0]), caption, size(len(by_backbone)), draw)
 
 

@@ -1,6 +1,7 @@
 """Writes sections into a folder, in every format."""
 
 import io
+import re
 import warnings
 from base64 import b64encode
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from runner.report.document import Figure, Section, distinct
 from runner.store import replacing
 from runner.store.spreadsheet import csv_text
 
+WRITTEN = ".written"
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -70,15 +72,15 @@ def write(sections: Sequence[Section], out: Path) -> None:
     images = {}
     for section in sections:
         section.name = distinct(section.name, folders)
-        folder, taken = out / section.name, set[str]()
+        folder, taken, contents = out / section.name, set[str](), dict[str, str | bytes]()
         for table in section.tables:
             table.name = distinct(table.name, taken)
             header, rows = render.flat(table)
-            save(folder / f"{table.name}.csv", csv_text([header, *rows]))
+            contents[f"{table.name}.csv"] = csv_text([header, *rows])
             label = f"tab:{section.name}:{table.name}"
-            save(folder / f"{table.name}.tex", render.filled("table.tex", table=table, label=label))
+            contents[f"{table.name}.tex"] = render.filled("table.tex", table=table, label=label)
             bare = render.filled("tabular.tex", table=table, rows=render.grouped(table))
-            save(folder / f"{table.name}.tabular.tex", bare)
+            contents[f"{table.name}.tabular.tex"] = bare
         for figure in section.figures:
             figure.name = distinct(figure.name, taken)
             drawn, lacking = pictures(figure)
@@ -86,14 +88,28 @@ def write(sections: Sequence[Section], out: Path) -> None:
             if lacking and note not in section.notes:
                 section.notes.append(note)
             images[f"{section.name}/{figure.name}"] = b64encode(drawn["png"]).decode()
-            for kind, content in drawn.items():
-                save(folder / f"{figure.name}.{kind}", content)
-        for name, text in section.files.items():
-            save(folder / name, text)
+            contents |= {f"{figure.name}.{kind}": content for kind, content in drawn.items()}
+        stale = _written_before(folder) - contents.keys()
+        for name, content in (contents | section.files | {WRITTEN: "\n".join(contents)}).items():
+            save(folder / name, content)
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
     save(out / "report.md", render.markdown(sections))
     families = render.latex_fonts(sections)
     save(out / "report.tex", render.filled("report.tex", sections=sections, fonts=families))
     save(out / "report.html", render.filled("report.html", sections=sections, images=images))
+
+
+def _written_before(folder: Path) -> set[str]:
+    """The tables and figures of the report that is being replaced. Other files are the user's."""
+    if (folder / WRITTEN).is_file():
+        return {Path(name).name for name in (folder / WRITTEN).read_text("utf-8").split()}
+    # Without that list, the files are those that the old page shows.
+    page = folder.parent / "report.tex"
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    shown = re.findall(rf"\{{{re.escape(folder.name)}/([\w-]+)\.(?:tex|pdf)\}}", text)
+    ours = [n for n in shown if any((folder / f"{n}.{e}").exists() for e in ("tabular.tex", "png"))]
+    return {f"{name}.{end}" for name in ours for end in ("tex", "tabular.tex", "csv", "pdf", "png")}
 
 
 def save(path: Path, content: str | bytes) -> None:

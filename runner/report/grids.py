@@ -9,10 +9,11 @@ import numpy as np
 
 from runner.report import drawing, names
 from runner.report.document import Figure
-from runner.report.groups import Group, bucket, heading, split_by
+from runner.report.groups import Group, bucket, heading, is_number, split_by
 from runner.report.statistics import summarize
 from runner.store.metrics import VALID, Metric
 from runner.store.result import NAMES
+from runner.sweep.grid import METHOD
 
 MOST_TICKS = 8
 """A numeric key with more values than this gets a true scale."""
@@ -24,7 +25,7 @@ def swept_keys(groups: Sequence[Group]) -> list[str]:
 
     The `protocol` sets the task, so its keys are left out: validation does not choose them.
     """
-    methods = split_by(groups, *NAMES)
+    methods = split_by(groups, *NAMES, METHOD)
     keys = dict.fromkeys(key for group in groups for key in group.extras if key != "code")
     keys = {key: None for key in keys if not key.startswith("protocol.")}
     return [key for key in keys if any(len(_values(method, key)) > 1 for method in methods)]
@@ -37,10 +38,7 @@ def _values(groups: Sequence[Group], key: str) -> list[str]:
 
 
 def _numeric(values: Sequence[str]) -> bool:
-    try:
-        return bool(np.isfinite([float(value) for value in values]).all())
-    except ValueError:
-        return False
+    return all(map(is_number, values))
 
 
 def _mean(group: Group, metric: Metric = VALID) -> float:

@@ -1,10 +1,11 @@
 """What a reader must know beside the scores: other data, other settings, other code, failures."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 from runner.report import names
-from runner.report.groups import MIXED, Group, bucket, changed_code, fixed_axes, shown, split_by
-from runner.report.runs import Run
+from runner.report.groups import MIXED, Group, bucket, by_task, changed_code, split_by
+from runner.report.runs import INPUTS, Run, shown
 from runner.sweep.preset import SEARCHED_SOURCE
 
 GENERATOR = "runner.data.synthetic.synthetic"
@@ -17,7 +18,8 @@ UNVERIFIED = (
 
 def caveats(groups: Sequence[Group]) -> list[str]:
     """These stand under every table, since each may be copied on its own."""
-    return list(dict.fromkeys([*_on_data(groups), *_on_settings(groups), *on_code(groups)]))
+    kinds = _on_data, _on_settings, _on_inputs, _on_tuning, on_code
+    return list(dict.fromkeys(note for kind in kinds for note in kind(groups)))
 
 
 def _on_data(groups: Sequence[Group]) -> list[str]:
@@ -28,12 +30,68 @@ def _on_data(groups: Sequence[Group]) -> list[str]:
     return notes
 
 
+def _on_tuning(groups: Sequence[Group]) -> list[str]:
+    counts = {g: len({str(run.entry.tuned) for run in g.trials}) for g in groups if g.trials}
+    shared = bucket(counts, counts.__getitem__).items()
+    said = " ".join(f"{_who(own, groups)} the best of {count} trial(s)." for count, own in shared)
+    return [f"Each split was tuned on its own validation nodes. {said}"] if said else []
+
+
+def _on_inputs(groups: Sequence[Group]) -> list[str]:
+    """Also where a preset or a method's name hides them."""
+    found: dict[Group, dict[str, str]] = {}
+    for task in by_task(group for group in groups if group.finished):
+        for key in INPUTS:
+            values = {group: _values(group, key) for group in task}
+            for group, text in values.items():
+                if text != "raw" and len(set(values.values())) > 1:
+                    found.setdefault(group, {})[key.removesuffix(".name")] = text
+    return [f"The inputs differ. {note}" for note in _stated(found, groups)]
+
+
+def _values(group: Group, key: str) -> str:
+    """A run stores a key of its data only if that is not the default, which counts as raw."""
+    found = {shown((record.settings | record.choices).get(key, "raw")) for record in group.records}
+    return " or ".join(sorted(found))
+
+
+def _stated(settings: Mapping[Group, Mapping[str, str]], groups: Sequence[Group]) -> list[str]:
+    """A sentence for each set of groups that share some settings."""
+    pairs = [(group, setting) for group, own in settings.items() for setting in own.items()]
+    holders = {s: tuple(g for g, _ in own) for s, own in bucket(pairs, lambda p: p[1]).items()}
+    shared = bucket(holders, holders.__getitem__).items()
+    return [f"{_who(own, groups)} {names.assignments(dict(same))}." for own, same in shared]
+
+
+def _who(some: Sequence[Group], groups: Sequence[Group]) -> str:
+    """Such as "On Cora, all runs have" or "GCN and MLP have"."""
+    tasks = {group.task for group in some}
+    among = [group for group in groups if group.task in tasks]
+    words, places = names.methods(groups), dict.fromkeys(names.task(g, split=False) for g in among)
+    listed = dict.fromkeys(words[group] for group in some)
+    others = dict.fromkeys(words[group] for group in among if group not in some)
+    who = f"{'; '.join(listed)} {'has' if len(listed) == 1 else 'have'}"
+    if not others or (len(others) < len(listed) and not others.keys() & listed):
+        who = f"all runs but those of {'; '.join(others)} have" if others else "all runs have"
+    elif others.keys() & listed:
+        return f"{'; '.join(f'{words[g]} on {names.task(g)}' for g in some)} have"
+    if len(among) < len(groups):
+        return f"On {'; '.join(places)}, {who}"
+    return re.sub("^all runs", "All runs", who)
+
+
 def _on_settings(groups: Sequence[Group]) -> list[str]:
-    """The settings that are not the shipped preset's, unless the rows already show them."""
-    fixed = fixed_axes([run for group in groups for run in group.runs])
-    notes = [f"All runs have {names.assignments(fixed)}."] if fixed else []
+    """The settings that are neither the data set's nor the method's, unless the rows show them."""
+    unsaid = {}
+    for group in groups:
+        said = {*group.labels} - {*group.implied} | {"dataset", *group.entry.own}
+        said |= {"recipe"} if group.labels["regularizer"].startswith("recipe=") else set()
+        given = {key: group.labels[key] for key in sorted(group.implied)} | group.overrides
+        unsaid[group] = {key: value for key, value in given.items() if key not in said}
+    notes = _stated(unsaid, groups)
     for cell in split_by(groups, "dataset", "backbone"):
-        label = "{Backbone} on {Data set}".format_map(names.parts(cell[0]))
+        texts = names.parts(cell[0])
+        label = f"{texts['Backbone'] or cell[0].labels['backbone']} on {texts['Data set']}"
         changes = [f"{k}={shown(v)}" for group in cell for k, v in group.entry.changes.items()]
         sources = [group.entry.preset or "" for group in cell]
         if changes:

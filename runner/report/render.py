@@ -92,9 +92,11 @@ def _marked(table: Table, cell: Cell) -> str:
 
 
 def terminal_table(table: Table) -> str:
-    texts = [table.header, *([_marked(table, cell) for cell in row] for row in grouped(table))]
-    header, *rows = _aligned([list(map(one_line, row)) for row in texts], table.labels)
-    lines = ["  ".join(row).rstrip() for row in [header, ["-" * _width(h) for h in header], *rows]]
+    head = [table.header, *filter(None, [table.details])]
+    texts = [*head, *([_marked(table, cell) for cell in row] for row in grouped(table))]
+    rows = _aligned([list(map(one_line, row)) for row in texts], table.labels)
+    rows.insert(len(head), ["-" * _width(text) for text in rows[0]])
+    lines = ["  ".join(row).rstrip() for row in rows]
     return "\n".join([one_line(table.title), *lines, *map(one_line, table.beneath)])
 
 
@@ -118,7 +120,8 @@ def markdown_table(table: Table) -> str:
 
     header = list(map(markdown_text, table.header))
     rule = ["---" if i < table.labels else "---:" for i in range(len(header))]
-    rows = [header, rule, *(list(map(text, row)) for row in grouped(table))]
+    details = filter(None, [list(map(markdown_text, table.details))])
+    rows = [header, rule, *details, *(list(map(text, row)) for row in grouped(table))]
     body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return "\n\n".join([body, *map(markdown_text, table.beneath)])
 
@@ -139,7 +142,10 @@ def markdown(sections: Sequence[Section]) -> str:
 
 
 def flat(table: Table) -> tuple[list[str], list[list[Any]]]:
-    """Distinct column names, and rows in which each text is followed by its numbers and remarks."""
+    """Distinct column names, and rows in which each text is followed by its numbers and remarks.
+
+    The first row also has the table's notes.
+    """
     header: list[str] = []
     rows: list[list[Any]] = [[] for _ in table.rows]
     for index, title in enumerate(table.header):
@@ -150,6 +156,14 @@ def flat(table: Table) -> tuple[list[str], list[list[Any]]]:
         for values, row in zip(rows, table.rows, strict=True):
             values += [row[index].text, *map(row[index].numbers.get, keys)]
             values += [" ".join(row[index].remarks)] * remarked
+        if table.details and table.details[index]:
+            header.append(f"{name} measure")
+            rows = [[*values, table.details[index]] for values in rows]
+    if table.notes and rows:
+        place = len(header) - (header[-1] == "rank")  # The main table ends with that column.
+        header.insert(place, "Notes")
+        for index, values in enumerate(rows):
+            values.insert(place, "" if index else " ".join(table.notes))
     return header, rows
 
 

@@ -3,20 +3,18 @@
 No choice here reads a test score.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from propagation.errors import InputError
 from runner.report import names, published, tables
-from runner.report.comparisons import BASELINE, code_mark, differences, tested_text
 from runner.report.document import Cell, Section, Table, distinct, slug
-from runner.report.groups import Group, beneath, bucket, fixed_axes, heading, leading, ranked, shown
-from runner.scores import words_for
+from runner.report.groups import Group, beneath, bucket, heading, ranked
+from runner.report.runs import shown
 from runner.store import Row
 from runner.store.identity import flatten
 from runner.store.metrics import VALID
-from runner.store.result import NAMES
 from runner.sweep import preset
 
 SYMBOLS = {
@@ -63,12 +61,13 @@ def _add_preset(section: Section, best: Group, out: Path) -> str:
     taken = {path.partition("/")[0] for path in section.files if path.endswith(f"/{cell}.yaml")}
     folder = distinct("conf", taken)
     own = [o for o in best.entry.overrides if o.partition("=")[0].lstrip("+") in best.axes]
-    command = preset.command(out / section.name / folder, own, SEARCHED)
+    how = f", with seeds {', '.join(str(result.seed) for result in best.results)}"
+    text, command = preset.written(
+        best.first.config, how, out / section.name / folder, own, SEARCHED
+    )
     if not section.files:
         section.notes.append(f"To train with a chosen preset: {command}")
-    source = f"{preset.SEARCHED_SOURCE}, with seeds {', '.join(str(r.seed) for r in best.results)}"
-    path = f"{folder}/preset/{cell}.yaml"
-    section.files[path] = preset.text(best.first.config, source, command)
+    section.files[path := f"{folder}/preset/{cell}.yaml"] = text
     return path
 
 
@@ -88,73 +87,20 @@ def _values(settings: Row) -> list[Cell]:
     return [Cell(shown(settings.get(key, "–"))) for key in SYMBOLS.values()]
 
 
-def study_layout(keys: Sequence[str], trials: int = 0, seeds: Sequence[int] = ()) -> Row:
-    """The `experiment` section of a study's final sweep. `keys` are compared, beside the names."""
-    tuning = f": {trials} trial(s) a method, on seed {', '.join(map(str, seeds))}" if trials else ""
-    return {"report": {"title": f"Study{tuning}", "view": "study", "along": list(keys)}}
-
-
-def as_methods(groups: Sequence[Group], keys: Sequence[str]) -> list[Group]:
-    """Labelled by the compared keys alone, since the tuned ones differ from row to row."""
+def choices(groups: Sequence[Group]) -> Table:
+    """Each row's own settings, and those that were chosen for it: by split, if they differ."""
+    columns = names.varying(groups) or ["Regularizer"]
+    rows = []
     for group in groups:
-        labels = {key: group.labels[key] for key in NAMES}
-        group.labels = labels | {key: group.axes[key] for key in sorted(keys) if key in group.axes}
-        if recipe := group.labels.pop("recipe", None):
-            group.labels["regularizer"] = f"recipe={recipe}"
-    return [group for task in bucket(groups, tables.same_dataset).values() for group in task]
-
-
-def add_choices(section: Section, methods: Sequence[Group]) -> None:
-    """A study's settings, and a verdict for each task."""
-    columns = names.varying(methods) or ["Regularizer"]
-    fixed, rows = fixed_axes([run for group in methods for run in group.runs]), []
-    for group in methods:
-        known = {"recipe", *group.labels, *fixed}
-        own = {key: value for key, value in group.axes.items() if key not in known}
-        rows.append([*tables.label_cells(group, columns), Cell(names.assignments(own) or "–")])
-    title, header = "Each row's settings, as given or tuned", [*columns, "Overrides"]
-    section.tables.append(Table("chosen", title, header, rows, len(header), headline=False))
-    for words, task in by_task(methods):
-        if order := ranked(task):
-            section.notes.append(f"{words}. {_verdict(order)}")
-
-
-def by_task(methods: Sequence[Group]) -> Iterator[tuple[str, list[Group]]]:
-    """Each task's words, and its rows without the labels that those words hold."""
-    for task in bucket(methods, tables.same_dataset).values():
-        own = {key: value for key, value in task[0].extras.items() if beneath(key, tables.TASK)}
-        words = ", ".join(filter(None, [names.dataset(task[0]), names.assignments(own)]))
-        kept = ({k: v for k, v in group.labels.items() if k not in own} for group in task)
-        yield words, [replace(g, labels=labels) for g, labels in zip(task, kept, strict=True)]
-
-
-def _verdict(order: Sequence[Group]) -> str:
-    """The best on validation, and whether its lead is more than the luck of seeds."""
-    best, *others = order
-    (score,), words = leading([best]), words_for([best.first.metric])
-
-    def name(group: Group) -> str:
-        texts = names.parts(group)
-        if group.labels["backbone"] == BASELINE:
-            return texts["Backbone"]
-        more = f" ({texts['Settings']})" if texts["Settings"] else ""
-        return f"{texts['Backbone']} with {texts['Regularizer']}{more}"
-
-    said = (
-        f"Best of {len(order)} on validation: {name(best)}. Validation {words} "
-        f"(%) {best.cell(VALID).text}, test {words} (%) {best.cell(score).text}."
-    )
-    # The winner was picked from all of them, so p is corrected for all its comparisons.
-    tests = differences([(best, other) for other in others], VALID)
-    if not tests:
-        return said
-    pair, lead = next(iter(tests.items()))
-    answer = "is real" if lead.clear else "may be luck"
-    if lead.p is None:
-        reason = "one seed" if lead.n == 1 else "the same difference on every seed"
-        answer = f"cannot be tested, with {reason}"
-    return (
-        f"{said} Its lead over the runner-up, {name(pair[1])}{code_mark(pair)}, {answer}: "
-        f"{tested_text(lead, VALID)} on validation. On test, which had no part in the choice, "
-        f"the difference is {tested_text(differences([pair], score)[pair], score)}."
-    )
+        own = {key: group.axes[key] for key in group.entry.own if key in group.axes}
+        by_split: dict[tuple[str, str], None] = {}
+        for run, record in group.finished:
+            chosen = (
+                own | (run.entry.tuned or {}) | {k: shown(v) for k, v in record.choices.items()}
+            )
+            by_split[str(record.replicate[0]), names.assignments(chosen) or "–"] = None
+        for text, same in bucket(by_split, lambda pair: pair[1]).items():
+            splits = "all" if len(same) == len(by_split) else ", ".join(split for split, _ in same)
+            rows.append([*tables.label_cells(group, columns), Cell(splits), Cell(text)])
+    title, header = "Each row's settings, as given or chosen", [*columns, "Splits", "Overrides"]
+    return Table("chosen", title, header, rows, len(columns) + 2, headline=False)

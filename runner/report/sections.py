@@ -3,12 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from propagation.errors import InputError
-from runner.config.schema import bind
-from runner.report import classes, comparisons, figures, grids, names, notes, tables
+from runner.config.schema import bind, checked
+from runner.report import (
+    classes,
+    comparisons,
+    figures,
+    grids,
+    names,
+    notes,
+    paper,
+    runs_csv,
+    tables,
+    verdict,
+)
 from runner.report.document import Figure, Section, slug
 from runner.report.groups import (
     SMOOTHING,
@@ -16,17 +28,29 @@ from runner.report.groups import (
     bucket,
     by_axes,
     by_settings,
-    changed_code,
+    by_task,
+    chosen,
+    chosen_by,
     leading,
     ranked,
     split_by,
 )
 from runner.report.runs import Run, Sweep
-from runner.report.search import add_choices, add_search, as_methods, by_task
-from runner.store.cache import digest
-from runner.store.metrics import BEFORE_POST, ECE, METRICS, NLL, RAW_NLL, SECONDS, VALID, Metric
+from runner.report.search import add_search, choices
+from runner.store import Row
+from runner.store.metrics import (
+    ACCURACY,
+    BEFORE_POST,
+    ECE,
+    METRICS,
+    NLL,
+    RAW_NLL,
+    SECONDS,
+    VALID,
+    Metric,
+)
 from runner.store.result import NAMES
-from runner.store.spreadsheet import csv_text
+from runner.sweep.grid import METHOD
 
 View = Literal[
     "overview", "by_dataset", "search", "label_bias", "losses", "sensitivity", "relevance", "study"
@@ -59,30 +83,36 @@ class Layout:
     choose: Sequence[str] = ()
     """Keys whose values are chosen on validation."""
     along: Sequence[str] = ()
-    """The keys on the horizontal axes of `sensitivity`, or those that a `study` compares."""
+    """The keys on the horizontal axes of `sensitivity`."""
     reliability: bool = True
+
+    @classmethod
+    def of(cls, experiment: Row) -> Self:
+        written = checked("experiment.report", experiment.get("report") or {}, Row)
+        return bind("experiment.report", cls, written)()
 
 
 def of_sweep(sweep: Sweep, out: Path) -> Section:
     section = Section(slug(sweep.name), sweep.name)
     try:
-        layout = bind("experiment.report", Layout, sweep.experiment.get("report") or {})()
+        layout = Layout.of(sweep.experiment)
     except InputError as error:
         layout = Layout()
         section.notes.append(str(error))
     section.title = layout.title or section.title
-    groups = by_axes(sweep.runs)
+    every = groups = by_axes(sweep.runs, sweep.trials)
     if sweep.experiment.get("train") is False:
         section.tables.append(tables.sizes(groups, layout.published))
     elif layout.view == "search" and groups:
         add_search(section, groups, layout.published, out)
-    elif layout.view == "study" and groups:
-        groups = as_methods(groups, layout.along)
-        _fill(section, groups, layout)
-        add_choices(section, groups)
     else:
-        _fill(section, _chosen(section, groups, layout.choose), layout)
-    return _finished(section, groups, sweep.runs)
+        groups = chosen(groups, layout.choose) if layout.choose else groups
+        if any(group.tuned for group in every):
+            groups = [group for task in by_task(groups) for group in task]
+            layout = replace(layout, view="study") if layout.view == "overview" else layout
+            section.notes += filter(None, map(verdict.of, by_task(groups)))
+        _fill(section, groups, layout)
+    return _finished(section, groups, every)
 
 
 def of_single_runs(runs: Sequence[Run]) -> Section:
@@ -94,68 +124,52 @@ def of_single_runs(runs: Sequence[Run]) -> Section:
             "epochs. Each run's config.yaml has them all."
         )
     _fill(section, groups, Layout())
-    return _finished(section, groups, runs)
+    return _finished(section, groups, groups)
 
 
-def _finished(section: Section, groups: Sequence[Group], runs: Sequence[Run]) -> Section:
-    """Add the notes, and runs.csv."""
+def _finished(section: Section, groups: Sequence[Group], every: Sequence[Group]) -> Section:
+    """Add the notes on the `groups` in the tables, and runs.csv with `every` group."""
     caveats = notes.caveats(groups)
-    section.notes += notes.remarks(runs)
+    section.notes += notes.remarks([run for group in every for run in group.runs])
     for table in section.tables:
         table.notes += caveats
     if not any(table.headline for table in section.tables):
         section.notes += caveats
-    if any(group.results for group in groups):
-        section.files["runs.csv"] = _runs_csv(groups)
+    if any(group.finished for group in every):
+        section.files["runs.csv"] = runs_csv.text(every)
     return section
 
 
-def _runs_csv(groups: Sequence[Group]) -> str:
-    """A row per finished run. The keys that vary are its last columns."""
-    keys = list(dict.fromkeys(key for group in groups for key in group.extras))
-    rows, several_codes = {}, bool(changed_code(groups))
-    for group in groups:
-        for run in group.runs:
-            if result := run.result:
-                rows[result.folder] = [
-                    *(result.folder.path.name, *run.entry.names.values(), *result.replicate),
-                    *(" ".join(run.entry.overrides), names.dataset(group)),
-                    *(metric.read(result) for metric in METRICS.values()),
-                    *(group.labels.get(key, group.value(key)) for key in keys),
-                ]
-                if several_codes:
-                    rows[result.folder].append(digest([result.code, result.resumed_from])[:6])
-    header = ["id", *NAMES, "split_seed", "seed", "overrides", "data", *METRICS, *keys]
-    if several_codes:
-        header.append("code_hash")
-    return csv_text([header, *rows.values()])
+def _asked(groups: Sequence[Group], layout: Layout) -> list[Metric]:
+    each = (leading(groups) if name == "accuracy" else [METRICS[name]] for name in layout.metrics)
+    return list(dict.fromkeys(metric for metrics in each for metric in metrics))
 
 
-def _chosen(section: Section, groups: Sequence[Group], keys: Sequence[str]) -> list[Group]:
-    """Of the groups that differ only in `keys`, the best on validation."""
-    kept = []
-    for candidates in bucket(groups, lambda group: group.without(*keys)).values():
-        best = (ranked(candidates) or candidates)[0]
-        choice = {key: best.labels[key] for key in keys if key in best.labels}
-        if choice and best.complete:
-            section.notes.append(
-                f"{names.shared_words([best], keys)}: {names.assignments(choice)}, the best on "
-                f"validation of {sum(group.complete for group in candidates)}."
-            )
-        labels = {key: value for key, value in best.labels.items() if key not in choice}
-        kept.append(replace(best, labels=labels))
-    return kept
+def _compares_methods(groups: Sequence[Group], layout: Layout) -> bool:
+    """A grid over numbers does not, and neither does the tuning of a study."""
+    several = any(len({str(group.kind) for group in task}) > 1 for task in by_task(groups))
+    return several and list(layout.metrics) != ["valid"] and layout.view in WITH_SCORES
 
 
 def _fill(section: Section, groups: Sequence[Group], layout: Layout) -> None:
-    asked: list[Metric] = []
-    for name in layout.metrics:
-        asked += leading(groups) if name == "accuracy" else [METRICS[name]]
-    asked = list(dict.fromkeys(asked))
-    if groups:
-        _add_means(section, groups, layout, asked)
-        _add_differences(section, groups, layout, asked)
-        _add_figures(section, [group for group in groups if group.results], layout, asked)
+    if not groups:
+        return
+    _add_means(section, groups, layout, _asked(groups, layout))
+    _add_differences(section, groups, layout)
+    if any(group.tuned or any(r.choices for r in group.records) for group in groups):
+        chose = choices(groups)
+        chose.headline = bool(layout.choose)
+        section.tables += [chose] if chose.rows else []
+    if _compares_methods(groups, layout):
+        named = METHOD in groups[0].labels
+        for table in section.tables:
+            table.headline &= not (named and layout.view != "by_dataset")
+        main, diagram = paper.main(groups)
+        main.headline = named or (layout.view != "by_dataset" and len(by_task(groups)) > 1)
+        section.tables[:0] = [main, replace(paper.cost(groups), headline=named)]
+        section.figures += [diagram] if diagram else []
+    if any(group.results for group in groups):
+        _add_figures(section, groups, layout, _asked(groups, layout))
 
 
 def _add_means(
@@ -163,10 +177,11 @@ def _add_means(
 ) -> None:
     stored = [metric for metric in METRICS.values() if any(g.values(metric) for g in groups)]
     if layout.view == "by_dataset":
-        rivals = tables.same_dataset if layout.reference else tables.same_but_smoothing
+        rivals = attrgetter("task") if layout.reference else tables.same_but_smoothing
         post = [BEFORE_POST] if BEFORE_POST in stored else []
         for metric in dict.fromkeys([*leading(groups), *post, VALID, NLL, ECE, SECONDS, *asked]):
-            table = tables.by_dataset(groups, metric, layout.published, rivals)
+            own = _scored_by(metric, groups, layout)
+            table = tables.by_dataset(own, metric, layout.published, rivals)
             section.tables.append(replace(table, headline=metric in asked))
         return
     last = [METRICS[name] for name in FURTHER_COLUMNS.get(layout.view, ("nll", "ece"))]
@@ -177,27 +192,34 @@ def _add_means(
         section.tables.append(replace(more, name="more", title=title, headline=False))
 
 
-def _add_differences(
-    section: Section, groups: Sequence[Group], layout: Layout, asked: list[Metric]
-) -> None:
-    further = [NLL, ECE]
-    if layout.view == "study":
-        # A table for each task, so that p is corrected within it.
-        families = [(comparisons.against_earlier(g), g, words) for words, g in by_task(groups)]
-        further.append(RAW_NLL)
-    elif layout.reference:
+def _scored_by(metric: Metric, groups: Sequence[Group], layout: Layout) -> list[Group]:
+    """Where the data sets differ in their metric, each score is shown for those that have it."""
+    if metric not in leading(groups) or (metric is not ACCURACY and metric.name in layout.metrics):
+        return list(groups)
+    datasets = split_by(groups, "dataset")
+    return [g for own in datasets if not chosen_by(own) or metric in leading(own) for g in own]
+
+
+def _add_differences(section: Section, groups: Sequence[Group], layout: Layout) -> None:
+    further, asked = [NLL, ECE], _asked(groups, layout)
+    if layout.reference:
         families = [(comparisons.against_reference(groups, layout.reference), list(groups), "")]
+    elif layout.view == "study" or METHOD in groups[0].labels:
+        # A table for each task, so that p is corrected within it.
+        families = [(comparisons.against_earlier(g), g, names.task(g[0])) for g in by_task(groups)]
+        further.append(RAW_NLL)
     else:
         pairs = comparisons.against_regularizers(groups, layout.baselines, layout.choose)
         families = [(pairs, list(groups), "")]
-        finished = {group.labels["regularizer"] for group in groups if group.results}
+        finished = {group.labels["regularizer"] for group in groups if group.finished}
         if not pairs and len(finished) > 1 and finished & set(layout.baselines):
             section.notes.append(NO_PAIRS)
     if layout.view == "overview" and grids.swept_keys(groups):
         asked = [VALID if metric in leading(groups) else metric for metric in asked]
     metrics = dict.fromkeys([*asked, *leading(groups), *further])
     for metric, (pairs, among, task) in product(metrics, families):
-        table = comparisons.paired_table(pairs, metric, among)
+        scored = set(_scored_by(metric, groups, layout))
+        table = comparisons.paired_table([p for p in pairs if p[0] in scored], metric, among)
         table.headline = metric in asked and layout.view in WITH_SCORES
         table.title += task and f": {task}"
         # Which run pays for the preprocessing depends on their order, so times get no test.
@@ -213,11 +235,14 @@ def _add_figures(
         for subject in subjects:
             try:
                 if figure := make(subject):
-                    figure.title = names.dataset(subject[0]) if subject[0].mark else ""
+                    figure.title = next((names.dataset(g) for g in subject if g.mark), "")
                     section.figures.append(figure)
             except InputError as error:
                 section.notes.append(f"A figure is left out: {error}")
 
+    # Unfinished methods stay among these, so that the others keep their colours.
+    per_task = [task for task in by_task(groups) if any(group.results for group in task)]
+    compared, groups = _compares_methods(groups, layout), [g for g in groups if g.results]
     per_dataset, per_cell = split_by(groups, "dataset"), split_by(groups, "dataset", "backbone")
     match layout.view:
         case "label_bias":
@@ -232,14 +257,17 @@ def _add_figures(
         case "overview":
             add(lambda cell: grids.sensitivity(cell, [VALID]), per_cell)
             add(lambda alike: grids.along_protocol(alike, leading(alike)), per_dataset)
-            add(grids.heat_maps, split_by(groups, *NAMES))
-            add(figures.learning_curves, per_dataset)
+            add(grids.heat_maps, split_by(groups, *NAMES, METHOD))
+            add(figures.learning_curves, per_task)
         case "study":
             add(lambda alike: grids.along_protocol(alike, leading(alike)), per_dataset)
-            add(figures.learning_curves, list(bucket(groups, tables.same_dataset).values()))
+            add(figures.learning_curves, per_task)
+    if compared:
+        add(figures.by_degree, per_task)
+        add(figures.by_homophily, per_task)
     if layout.view in WITH_SCORES:
         if layout.reliability:
-            add(figures.reliability, per_dataset)
+            add(figures.reliability, per_task)
         by_class = split_by((group for group in groups if group.first.per_class), "dataset")
         best = [(ranked(rivals) or rivals)[:1] for rivals in by_class]
         section.tables += [classes.score_table(group) for (group,) in best]

@@ -9,7 +9,6 @@ from runner.report.document import Cell, Table
 from runner.report.groups import (
     SMOOTHING,
     Group,
-    beneath,
     bucket,
     chosen_by,
     heading,
@@ -18,6 +17,7 @@ from runner.report.groups import (
 )
 from runner.store import Row
 from runner.store.metrics import BEFORE_POST, LABEL_BIAS, LAST_NLL, SECONDS, VALID, Metric
+from runner.sweep.grid import METHOD
 
 NOTES = {
     LAST_NLL: "Last epoch: the final model. Other scores are of the model chosen on validation.",
@@ -25,8 +25,6 @@ NOTES = {
     SECONDS: "Time spans loading, preprocessing that was not yet cached, training and testing.",
 }
 RANK = "Rank is by validation, and the earlier row wins a tie. Choose by it, not by a test score."
-TASK = ("dataset", "protocol")
-"""Scores that differ in these sections are of different tasks, and are not compared."""
 COUNTS = ("nodes", "edges", "classes", "features")
 EDGES = (
     "Measured edges are undirected and count once, without self loops. "
@@ -38,28 +36,21 @@ def same_but_smoothing(group: Group) -> Hashable:
     return group.without(*SMOOTHING)
 
 
-def same_dataset(group: Group, *ignored: str) -> Hashable:
-    return tuple(label for label in group.without(*ignored) if beneath(label[0], TASK))
-
-
-def label_cells(group: Group, columns: Sequence[str]) -> list[Cell]:
-    texts = names.parts(group)
+def label_cells(group: Group, columns: Sequence[str], skip: Sequence[str] = ()) -> list[Cell]:
+    texts = names.parts(group, skip)
     return [Cell(texts[column]) for column in columns]
 
 
 def _ranks(groups: Sequence[Group]) -> dict[Group, int]:
     """Among the groups with the same validation nodes and metric. A lone one has no rank."""
-
-    def same_nodes(group: Group) -> Hashable:
-        return *chosen_by([group]), same_dataset(group, "dataset.normalize", "dataset.reorder")
-
-    contests = (rivals for rivals in bucket(groups, same_nodes).values() if len(rivals) > 1)
+    same_nodes = bucket(groups, lambda group: (*chosen_by([group]), group.task))
+    contests = (rivals for rivals in same_nodes.values() if len(rivals) > 1)
     return {group: rank for rivals in contests for rank, group in enumerate(ranked(rivals), 1)}
 
 
 def overview(groups: Sequence[Group], metrics: Sequence[Metric]) -> Table:
     """A row per group and a column per metric. If validation leads, the rows get its ranks."""
-    columns = names.varying(groups) or ["Regularizer"]
+    columns = names.varying(groups) or ["Method" if METHOD in groups[0].labels else "Regularizer"]
     if any(group.mark for group in groups) and "Data set" not in columns:
         # A CSV file has no title, so only a column can say that the data is not the published one.
         columns.insert(0, "Data set")
@@ -91,10 +82,10 @@ def by_dataset(
     methods = [
         row for block in blocks for row in bucket(block, lambda g: g.without("dataset")).values()
     ]
-    columns = [name for name in names.varying(groups) if name != "Data set"] or ["Backbone"]
+    columns = [name for name in names.varying(groups) if name != "Data set"]
+    columns = columns or ["Method" if METHOD in groups[0].labels else "Backbone"]
     header, rows = list(columns), [label_cells(method[0], columns) for method in methods]
-    counts = Counter(group.count for group in groups if group.complete and not group.mixed)
-    usual = max(counts, key=counts.__getitem__, default=None)
+    usual, over = usual_count(groups)
     cells, notes = _cells(groups, metric, rivals, usual), _notes(groups, [metric])
     cells = {g: replace(cell, remarks=published.remarks(paper, g)) for g, cell in cells.items()}
 
@@ -111,9 +102,15 @@ def by_dataset(
         if paper and any(theirs.values()) and not marked:
             add_column("Paper", {group: Cell(text) for group, text in theirs.items() if text})
             notes = list(dict.fromkeys([*notes, published.note(paper)]))
-    over = {None: "", "1": " over 1 run"}.get(usual, f" over {usual} runs")
     title = names.titled(f"{heading(metric, groups)}, mean ± std{over}", groups)
     return Table(metric.name, title, header, rows, len(columns), notes)
+
+
+def usual_count(groups: Sequence[Group]) -> tuple[str | None, str]:
+    """The number of runs that most cells have, and its words for a title."""
+    counts = Counter(group.count for group in groups if group.complete and not group.mixed)
+    usual = max(counts, key=counts.__getitem__, default=None)
+    return usual, {None: "", "1": " over 1 run"}.get(usual, f" over {usual} runs")
 
 
 def _cells(
@@ -134,7 +131,7 @@ def _notes(groups: Sequence[Group], metrics: Sequence[Metric]) -> list[str]:
     notes = [NOTES[metric] for metric in metrics if metric in NOTES]
     if len(chosen_by(groups)) > 1 and {VALID, BEFORE_POST} & set(metrics):
         notes.append("Score: each run's own train.metric, which differs between these runs.")
-    machines = {f"{r.device} (threads: {r.threads})" for group in groups for r in group.results}
+    machines = {record.device for group in groups for record in group.records if record.device}
     if SECONDS in metrics and machines:
         notes.append(f"Measured on {', '.join(sorted(machines))}.")
     return notes

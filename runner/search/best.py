@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from propagation.errors import InputError
 from runner import data
-from runner.config.compose import Composer, key_of
+from runner.config.compose import Composer, is_sweep, key_of, parseable
 from runner.report import render
 from runner.report.document import Cell, Table
-from runner.report.groups import beneath
+from runner.report.groups import beneath, bucket
 from runner.search import ensemble, portfolio
 from runner.store import Row, manifest
 from runner.store.metrics import BASELINES, SECONDS, VALID, score_lines
@@ -20,7 +20,16 @@ from runner.sweep.execute import carry_out
 from runner.sweep.plan import Job, Plan
 from runner.training.assembly import load_dataset
 
-MEMBERS_CHOOSE = ("backbone", "layer", "features", "post", "preset", "recipe", "experiment")
+MEMBERS_CHOOSE = (
+    "backbone",
+    "layer",
+    "network",
+    "features",
+    "post",
+    "preset",
+    "recipe",
+    "experiment",
+)
 # A preset is tuned for one data set, and would make the portfolio differ by a graph's name.
 START = ("preset=none", "regularizer=plain", "train.eval_splits=[valid]")
 
@@ -60,7 +69,9 @@ class Best:
     def run(self, *, new_nodes: bool, dry_run: bool) -> int:
         """Returns the exit status."""
         outline = self.outline
-        teams = [self._members(point, new_nodes, dry_run) for point in outline.jobs]
+        cells = bucket(outline.jobs, lambda point: point.cell).values()
+        points = [point for seeds in cells for point in seeds]
+        teams = [team for seeds in cells for team in self._teams(seeds, new_nodes, dry_run)]
         name = outline.settings.name or f"best-{outline.name}{'-new-nodes' * new_nodes}"
         jobs = [job for team in teams for job in team.values()]
         sweep = MembersPlan(name, {}, jobs, outline.launcher, typed=outline.typed)
@@ -71,7 +82,7 @@ class Best:
             raise InputError("Some members did not end. Run the same command again to resume.")
         for job, reason in failures:
             _say_left_out(job.axes["member"], reason.message)
-        for point, team in zip(outline.jobs, teams, strict=True):
+        for point, team in zip(points, teams, strict=True):
             finished = {name: job for name, job in team.items() if job.folder.finished}
             if new_nodes:
                 finished = {name: job for name, job in finished.items() if _passes_trial(name, job)}
@@ -84,9 +95,9 @@ class Best:
             print(f"\n{_summary(Result.read(spec.folder), point)}", flush=True)
         return 0
 
-    def _members(self, point: Job, new_nodes: bool, dry_run: bool) -> dict[str, Job]:
-        """The jobs that suit this point's graph. The command line wins over their settings."""
-        settings = point.settings
+    def _teams(self, seeds: Sequence[Job], new_nodes: bool, dry_run: bool) -> list[dict[str, Job]]:
+        """For each seed, the jobs that suit the graph. The command line wins over a member."""
+        settings = seeds[0].settings
         places = settings.data_root, settings.cache_root
         if dry_run and (absent := data.missing(settings.dataset.values, *places)):
             raise InputError(
@@ -104,24 +115,25 @@ class Best:
             if obstacle := member.obstacle(dataset.graph):
                 _say_left_out(name, f"{obstacle}.")
                 continue
-            overrides = [*START, *member.overrides(dataset.graph), *point.overrides]
-            job = self._job(name, overrides)
-            if new_nodes and (tie := portfolio.tie_to_graph(job.settings)):
+            own = self._jobs(name, [*START, *member.overrides(dataset.graph)], seeds)
+            if new_nodes and (tie := portfolio.tie_to_graph(own[0].settings)):
                 _say_left_out(name, f"{tie}.")
                 continue
-            jobs[name] = replace(job, axes=point.axes | {"member": name})
+            jobs[name] = own
         if not jobs:
             raise InputError(f"No member suits this graph. Add one to {portfolio.FILE}.")
-        return jobs
+        return [dict(zip(jobs, team, strict=True)) for team in zip(*jobs.values(), strict=True)]
 
-    def _job(self, name: str, overrides: Sequence[str]) -> Job:
+    def _jobs(self, name: str, overrides: Sequence[str], seeds: Sequence[Job]) -> list[Job]:
         try:
-            job, *others = plan.make(grid.requested(overrides, self.composer), self.composer).jobs
-            if others:
+            if any(map(is_sweep, overrides)):
                 raise InputError("A key has several values. Make a member of each.")
+            own = list(map(parseable, overrides))
+            points = [seed.point.after(own) for seed in seeds]
+            jobs = plan.composed(points, self.composer)
+            return [replace(job, axes=job.axes | {"member": name}) for job in jobs]
         except InputError as error:
             raise InputError(f"The member {name} of {portfolio.FILE}: {error}") from None
-        return job
 
 
 def _say_left_out(name: str, reason: str) -> None:

@@ -33,6 +33,7 @@ from runner.training.evaluation import SPLITS, Evaluator
 from runner.training.kept_features import KeptFeatures
 from runner.training.post import Validation
 from runner.training.protocol import seen_part, with_protocol_labels
+from runner.training.run import spec_of
 from runner.training.task import Task, task_of, with_tuned_offsets
 from runner.training.views import views_of
 
@@ -46,7 +47,6 @@ def combine(shared: Settings, jobs: Mapping[str, Job]) -> RunSpec:
     A member that was trained again keeps its id, so the ensemble also notes each one's result.
     """
     results = {name: Result.read(job.folder) for name, job in jobs.items()}
-    first = next(iter(results.values()))
     portfolio = {name: digest(result.settings)[:8] for name, result in results.items()}
     own = {"name": NAME, "_target_": f"{__name__}.combine", "members": portfolio}
     plain = {"name": "plain", "_target_": "regularizers.plain.Plain"}
@@ -55,7 +55,7 @@ def combine(shared: Settings, jobs: Mapping[str, Job]) -> RunSpec:
     for module, file in ((__name__, __file__), (stacking.__name__, stacking.__file__)):
         used[module] = source_file.summary(Path(file)).hash
     ids = {name: result.id for name, result in results.items()}
-    spec = RunSpec(digest([ids, used])[:16], settings, first.data, used)
+    spec = RunSpec(digest([ids, used])[:16], settings, spec_of(shared).data, used)
     with spec.folder.lock():
         stored = states.examine(spec.folder).result
         held = {name: member.result for name, member in stored.members.items()} if stored else {}

@@ -9,17 +9,16 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-import yaml
 
 from propagation.errors import InputError
 from propagation.graph import Graph
 from runner.config.compose import key_of
 from runner.config.schema import bind
 from runner.config.settings import Settings
-from runner.config.user_configs import SHIPPED
 from runner.prediction import predict
 from runner.report.document import slug
 from runner.report.groups import beneath
+from runner.search import own_file
 from runner.sweep.plan import Job
 from runner.training.assembly import load_dataset
 
@@ -69,14 +68,10 @@ class Member:
 
 def load(config_dir: Path | None) -> dict[str, Member]:
     """A user's file replaces the shipped one."""
-    path = config_dir / FILE if config_dir and (config_dir / FILE).exists() else SHIPPED / FILE
-    try:
-        written = yaml.safe_load(path.read_bytes())
+    with own_file.content(FILE, config_dir) as written:
         if not (written and isinstance(written, dict)):
             raise InputError("It should list members, such as sign: {settings: backbone=sign}.")
         return {name: _member(name, keys) for name, keys in written.items()}
-    except (InputError, ValueError, yaml.YAMLError) as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
 
 def _member(name: Any, keys: Any) -> Member:

@@ -115,24 +115,27 @@ def next_draw(
     return None
 
 
-def spread(space: Mapping[str, Dimension | None], count: int, seed: int) -> list[list[str]]:
-    """The overrides of `count` different points that cover the space evenly, or of all it has.
+def spread(space: Mapping[str, Dimension | None], count: int, seed: int) -> list[dict[str, Choice]]:
+    """`count` different points that cover the space evenly, or of all it has.
 
     They are a Sobol sequence, so a higher count keeps the earlier points. A key's values depend
     only on its position, so the first keys, which all methods share, take the same in each.
     """
     count, sequence = int(min(count, size(space))), qmc.Sobol(MOST_KEYS, seed=seed)
-    found: dict[tuple[str, ...], None] = {}
+    found: dict[str, dict[str, Choice]] = {}
     while len(found) < count and any(space.values()):
         known = len(found)
         for shares in sequence.random(POINTS_AT_ONCE):
-            pairs = zip(space.values(), map(float, shares), strict=False)
-            found[tuple(k.axis(k.at(share)).choices[0].override for k, share in pairs if k)] = None
+            pairs = zip(space.items(), map(float, shares), strict=False)
+            point = {
+                name: key.axis(key.at(share)).choices[0] for (name, key), share in pairs if key
+            }
+            found[repr(point)] = point
             if len(found) == count:
                 break
         if len(found) == known:  # Rounding leaves an interval only so many values.
             break
-    return list(map(list, found))
+    return list(found.values())
 
 
 def size(space: Mapping[str, Dimension | None]) -> float:

@@ -25,7 +25,7 @@ from runner.report.runs import Entry, Run, read_run
 from runner.scores import words_for
 from runner.search import space
 from runner.search.space import Draw
-from runner.store import Row, failure, manifest, write_text
+from runner.store import failure, manifest, write_text
 from runner.store.cache import digest
 from runner.store.identity import flatten
 from runner.store.metrics import VALID
@@ -85,17 +85,6 @@ def best_first(trials: Sequence[Trial]) -> list[Trial]:
     """The finished trials, by their validation score. The earlier one wins a tie."""
     by_group = {trial.group: trial for trial in trials}
     return [by_group[group] for group in ranked(by_group)]
-
-
-@dataclass
-class TrialPlan(Plan):
-    """Trains one trial, while `status` and `report` see the earlier ones too."""
-
-    earlier: Sequence[Job] = ()
-
-    @property
-    def manifest(self) -> Row:
-        return Plan(self.name, self.experiment, [*self.earlier, *self.jobs], []).manifest
 
 
 class Search:
@@ -170,9 +159,9 @@ class Search:
         except InputError as error:
             trial.jobs, trial.refusal = [], str(error)
         if trial.jobs:
-            step = TrialPlan(self.name, {}, trial.jobs, self.outline.launcher, tuple(self.space))
+            step = Plan(self.name, {}, trial.jobs, self.outline.launcher, tuple(self.space))
             step.typed = self.outline.typed
-            step.earlier = [job for t in self.trials if t is not trial for job in t.jobs]
+            step.listed = [job for each in self.trials for job in each.jobs]
             carry_out(step, self.composer, pool=pool)
         said = f"refused. {trial.refusal}" if trial.refusal else "failed"
         if trial in best_first(self.trials):
@@ -231,7 +220,7 @@ class Search:
             said.append(f"{failed} of {len(outcomes)} trials failed.")
         if waiting := outcomes.count("open"):
             said.append(f"{waiting} trial(s) did not end. Run the same command again to resume.")
-        runs = len(groups[0].results)
+        runs = len(groups[0].records)
         title = f"The best {len(rows)} of {len(outcomes)} trials, mean ± std over {runs} run(s)"
         header = ["Trial", *self.space, heading(VALID, groups)]
         return Table("trials", title, header, rows, 0, said + notes.on_code(groups))
@@ -240,20 +229,20 @@ class Search:
         job, folder, own_folder = best.jobs[0], self.file.parent / "conf", self.composer.config_dir
         groups = self.composer.whole(job.overrides).hydra.runtime.choices
         cell = f"{groups['backbone']}/{groups['dataset']}"
-        name, first = f"preset/{cell}.yaml", "Train"
+        name = f"preset/{cell}.yaml"
         # A preset cannot choose a config group, so those stay on the command line.
         keys = [key for key in self.space if key not in groups]
         if own_folder and (own := own_folder / f"preset/{groups['preset']}.yaml").exists():
             keys += flatten(yaml.safe_load(own.read_bytes()) or {})
         shared = [o for o in self.shared if not o.startswith(("tune.", "sweep.name="))]
         flags = ["-m"] if len(best.jobs) > 1 else []
-        command = preset.command(own_folder or folder, [*flags, *shared, *best.overrides], keys)
-        if own_folder:
-            # Only one --config-dir counts, and the user's may hold code that the runs need.
-            # There, the preset is one regularizer's, and must not reach the others.
-            cell += f"/{groups['regularizer']}"
-            command += f" {shlex.quote(f'preset={cell}')}"
-            first = f"Copy it to {own_folder / f'preset/{cell}.yaml'}, and train"
-        source = f"{preset.SEARCHED_SOURCE} by the search {self.name}"
-        files.save(folder / name, preset.text(job.config, source, command, keys))
+        # Only one --config-dir counts, and the user's may hold code that the runs need.
+        # There, the preset is one regularizer's, and must not reach the others.
+        named = f"{cell}/{groups['regularizer']}" if own_folder else ""
+        first = f"Copy it to {own_folder}/preset/{named}.yaml, and train" if named else "Train"
+        how, overrides = f" by the search {self.name}", [*flags, *shared, *best.overrides]
+        text, command = preset.written(
+            job.config, how, own_folder or folder, overrides, keys, named
+        )
+        files.save(folder / name, text)
         print(f"Preset: {folder / name}\n{first} with it: {command}")

@@ -1,6 +1,7 @@
 """OUTPUT_ROOT/sweeps/NAME.json: a sweep's jobs, for `status` and `report`."""
 
 import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from propagation.errors import InputError
@@ -10,7 +11,7 @@ FORMAT = 1
 
 
 def write(output_root: Path, sweep: Row) -> None:
-    """`sweep` holds the `name`, the `experiment` section and the `jobs`."""
+    """`sweep` holds the `name`, the `experiment` section, the `jobs` and a study's `trials`."""
     folder = output_root / "sweeps"
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / f"{sweep['name']}.json", json.dumps({"format": FORMAT, **sweep}))
@@ -28,10 +29,27 @@ def read(path: Path) -> Row:
         version = int(found["format"])
         if version <= FORMAT:
             jobs = [job | {"id": job["id"], "axes": dict(job["axes"])} for job in found["jobs"]]
-            return {"name": path.stem, "experiment": dict(found["experiment"]), "jobs": jobs}
+            experiment, trials = dict(found["experiment"]), list(found.get("trials", []))
+            layout = experiment.get("report")
+            if isinstance(layout, dict) and layout.get("view") == "study" and len(experiment) == 1:
+                jobs = [_with_tuned(job, layout.get("along", ())) for job in jobs]
+            return {"name": path.stem, "experiment": experiment, "jobs": jobs, "trials": trials}
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Run that sweep again, or delete the file.") from None
     raise InputError(f"{path} has the newer format {version}. Upgrade smoothgraph.")
+
+
+def _with_tuned(job: Row, compared: Sequence[str]) -> Row:
+    """An earlier release's study had the view `study`, and its tuned keys among the axes."""
+    kept = {"dataset", "backbone", "regularizer", "seed", *compared}
+    tuned = {k: v for k, v in by_key(job["overrides"]).items() if k in job["axes"].keys() - kept}
+    axes = {key: value for key, value in job["axes"].items() if key not in tuned}
+    return job | {"axes": axes, "tuned": tuned}
+
+
+def by_key(overrides: Iterable[str]) -> dict[str, str]:
+    """Each override's value, as it was written."""
+    return {key.lstrip("+"): value for key, _, value in (o.partition("=") for o in overrides)}
 
 
 def label(axes: Row) -> str:

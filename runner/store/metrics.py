@@ -30,6 +30,11 @@ class Metric:
     digits: int
     higher_is_better: bool = False
 
+    @property
+    def scale(self) -> int:
+        """Scores are read from 0 to 1, and shown in percent."""
+        return 100 if self.higher_is_better else 1
+
     def heading(self, chosen_by: Iterable[str]) -> str:
         return self.title.format(scores.words_for(chosen_by))
 
@@ -40,13 +45,12 @@ class Metric:
         return written if std is None else f"{written} ± {self.text(std)}"
 
 
-def on_test(stage: str, name: str | None, scale: int = 1) -> Callable[[Result], float | None]:
+def on_test(stage: str, name: str | None) -> Callable[[Result], float | None]:
     """With no name, it reads the score that chose the model."""
 
     def read(result: Result) -> float | None:
         splits = getattr(result, stage)
-        value = splits["test"].get(name or result.metric) if splits else None
-        return None if value is None else scale * value
+        return splits["test"].get(name or result.metric) if splits else None
 
     return read
 
@@ -56,23 +60,31 @@ def _label_bias(result: Result) -> float | None:
 
 
 SCORES = {
-    name: Metric(name, f"Test {score.words} (%)", on_test("metrics", name, 100), 2, True)
+    name: Metric(name, f"Test {score.words} (%)", on_test("metrics", name), 2, True)
     for name, score in scores.SCORES.items()
 }
 ACCURACY = SCORES[scores.ACCURACY]
-VALID = Metric("valid", "Validation {} (%)", lambda r: 100 * r.valid_score, 2, True)
+VALID = Metric("valid", "Validation {} (%)", lambda r: r.valid_score, 2, True)
 NLL = Metric("nll", "Test NLL", on_test("metrics", "nll"), 3)
 ECE = Metric("ece", "Test ECE", on_test("metrics", "ece"), 3)
-SECONDS = Metric("seconds", "Time (s)", lambda r: r.seconds.total if r.seconds else None, 1)
+SECONDS = Metric("seconds", "Time (s)", lambda r: r.seconds.total, 1)
 LAST_NLL = Metric("last_nll", "Test NLL, last epoch", on_test("last", "nll"), 3)
 LABEL_BIAS = Metric("label_bias", "Std of p_c", _label_bias, 3)
 BEFORE_POST = Metric(
-    "before_post", "Test {} before post (%)", on_test("before_post", None, 100), 2, True
+    "before_post", "Test {} before post (%)", on_test("before_post", None), 2, True
 )
 RAW_NLL = Metric("nll_before_post", "Test NLL before post", on_test("before_post", "nll"), 3)
 RAW_ECE = Metric("ece_before_post", "Test ECE before post", on_test("before_post", "ece"), 3)
 _FIRST = (ACCURACY, VALID, NLL, ECE, SECONDS, LAST_NLL, LABEL_BIAS, BEFORE_POST)
 METRICS = {metric.name: metric for metric in (*_FIRST, *SCORES.values(), RAW_NLL, RAW_ECE)}
+COSTS = (
+    Metric("parameters", "Parameters", lambda r: r.parameters, 0),
+    Metric("peak_memory_mb", "Peak memory (MB)", lambda r: r.peak_memory_mb, 0),
+    Metric("peak_device_memory_mb", "Peak GPU memory (MB)", lambda r: r.peak_device_memory_mb, 0),
+    Metric("seconds_epoch", "Epoch (s)", lambda r: r.seconds.epoch, 3),
+    Metric("seconds_inference", "Inference (s)", lambda r: r.seconds.inference, 3),
+    Metric("seconds", "In all (s)", SECONDS.read, 1),
+)
 
 
 def score_lines(result: Result) -> list[str]:

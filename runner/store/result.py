@@ -12,6 +12,8 @@ from runner.store.folder import Row, RunFolder
 from runner.store.identity import REPLICATE_KEYS, effective
 
 NAMES = ("dataset", "backbone", "regularizer")
+OF_THE_TASK = ("train.metric", "protocol.inductive")
+"""Runs that decided these differently measure different things."""
 Replicate = tuple[int, int]
 """The split's seed and the run's. Runs pair on it."""
 Scores = dict[str, float | None]
@@ -150,8 +152,14 @@ class Result(BaseModel):
     @cached_property
     def settings(self) -> Row:
         """The settings and data that decided it, by dotted key, apart from the seeds."""
-        found = effective(self.config, self.data) | self.decided
+        decided = {key: value for key, value in self.decided.items() if key in OF_THE_TASK}
+        found = effective(self.config, self.data) | decided
         return {key: value for key, value in found.items() if key not in REPLICATE_KEYS}
+
+    @property
+    def choices(self) -> Row:
+        """What else the run decided. It may differ between the runs that a table averages."""
+        return {key: value for key, value in self.decided.items() if key not in OF_THE_TASK}
 
     @property
     def metric(self) -> str:

@@ -50,7 +50,7 @@ def of_run(folder: RunFolder) -> State:
 def of_jobs(manifest: Row, output_root: Path) -> list[State]:
     def state(job: Row) -> State:
         if job["id"] is None:
-            return "lacking data"
+            return "to do" if job.get("waits") and not job["missing"] else "lacking data"
         if not manifest["experiment"].get("train", True):
             return "done" if "statistics" in job else "to do"
         return of_run(RunFolder.under(output_root, job["id"]))

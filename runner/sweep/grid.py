@@ -2,19 +2,23 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, product
-from typing import Any
+from typing import Any, Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import RangeSweep
 
 from propagation.errors import InputError
-from runner.config.compose import Composer, parseable, quoted
+from runner.config.compose import Composer, key_of, parse, parseable, quoted
 
 MAX_JOBS = 100_000
 CELL_KEYS = ("dataset", "backbone", "regularizer", "seed")
+METHOD = "method"
+"""The axis of an experiment's named methods. It is no key of the config."""
+INTERVAL = object()
+"""The value of a key that a study searches."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,37 @@ class Axis:
     def name(self) -> str:
         return self.key.lstrip("+~")
 
+    @property
+    def values(self) -> list[Any]:
+        return [choice.value for choice in self.choices]
+
 
 @dataclass(frozen=True)
 class Point:
+    """`own` are the keys that its named method sets."""
+
     axes: dict[str, Any]
     overrides: list[str]
+    own: tuple[str, ...] = ()
+
+    def without(self, keys: Collection[str]) -> Self:
+        axes = {key: value for key, value in self.axes.items() if key not in keys}
+        return replace(
+            self, axes=axes, overrides=[o for o in self.overrides if key_of(o) not in keys]
+        )
+
+    def changed(self, choices: Mapping[str, Choice]) -> Self:
+        rest = self.without(choices)
+        axes = rest.axes | {key: choice.value for key, choice in choices.items()}
+        return replace(
+            self, axes=axes, overrides=rest.overrides + [c.override for c in choices.values()]
+        )
+
+    def after(self, defaults: Sequence[str]) -> Self:
+        """With those of these overrides whose keys it does not set."""
+        given = set(map(key_of, self.overrides))
+        added = {key_of(o): o for o in defaults if key_of(o) not in given}
+        return replace(self, overrides=[*self.overrides, *added.values()])
 
 
 Grid = dict[str, Axis]
@@ -53,19 +83,24 @@ def requested(overrides: Sequence[str], composer: Composer) -> Grid:
 
 def points(grids: Any, request: Grid, composer: Composer) -> list[Point]:
     """The union of the grids' products, after the request has replaced or narrowed their axes."""
+    final = merged(grids, request, composer)
+    require_few(sum(map(size, final)), "The sweep has")
+    unique: dict[frozenset[str], Point] = {}
+    for grid in final:
+        for point in product_of(grid):
+            unique.setdefault(frozenset(point.overrides), point)
+    return list(unique.values())
+
+
+def merged(grids: Any, request: Grid, composer: Composer) -> list[Grid]:
+    """The grids as an experiment writes them, with the request applied."""
     if not isinstance(grids, list) or not all(isinstance(grid, Mapping) for grid in grids):
         raise InputError("experiment.grids should be a list, like [{backbone: [mlp, sign]}].")
     own = []
     for written in grids or [{}]:
         axes = [_axis(key, values, composer) for key, values in written.items()]
         own.append({axis.name: axis for axis in axes})
-    final = _overridden(own, request)
-    require_few(sum(map(size, final)), "The sweep has")
-    unique: dict[frozenset[str], Point] = {}
-    for grid in final:
-        for point in _product(list(grid.values())):
-            unique.setdefault(frozenset(point.overrides), point)
-    return list(unique.values())
+    return _overridden(own, request)
 
 
 def size(grid: Grid) -> int:
@@ -79,17 +114,17 @@ def require_few(jobs: float, subject: str) -> None:
 
 def _overridden(grids: list[Grid], request: Grid) -> list[Grid]:
     """The request's axes replace those of the grids. Data sets and backbones also select grids."""
-    merged = []
+    final = []
     for grid in grids:
         replacing = {k: replace(axis, shown=axis.shown or k in grid) for k, axis in request.items()}
-        merged.append(grid | replacing)
+        final.append(grid | replacing)
     for key in ("dataset", "backbone"):
         if key in request:
             shares = _shares(grids, request[key])
-            for grid, share in zip(merged, shares, strict=True):
+            for grid, share in zip(final, shares, strict=True):
                 grid[key] = replace(grid[key], choices=share)
-            grids, merged = list(compress(grids, shares)), list(compress(merged, shares))
-    return merged
+            grids, final = list(compress(grids, shares)), list(compress(final, shares))
+    return final
 
 
 def _shares(grids: list[Grid], wanted: Axis) -> list[tuple[Choice, ...]]:
@@ -98,7 +133,7 @@ def _shares(grids: list[Grid], wanted: Axis) -> list[tuple[Choice, ...]]:
     Any other value goes to every grid. Beside listed backbones, a new one joins the first grid.
     """
     key = wanted.name
-    listed = [[c.value for c in grid[key].choices] if key in grid else [] for grid in grids]
+    listed = [grid[key].values if key in grid else [] for grid in grids]
     new = [c.value for c in wanted.choices if not any(c.value in values for values in listed)]
     first_only = key == "backbone" and len(new) < len(wanted.choices)
     for values in listed[:1] if first_only else listed:
@@ -109,10 +144,17 @@ def _shares(grids: list[Grid], wanted: Axis) -> list[tuple[Choice, ...]]:
     ]
 
 
-def _product(axes: list[Axis]) -> Iterator[Point]:
-    for choices in product(*(axis.choices for axis in axes)):
-        shown = {a.name: c.value for a, c in zip(axes, choices, strict=True) if a.shown}
-        yield Point(shown, [choice.override for choice in choices])
+def combinations(grid: Grid) -> Iterator[dict[str, Choice]]:
+    for choices in product(*(axis.choices for axis in grid.values())):
+        yield dict(zip(grid, choices, strict=True))
+
+
+def product_of(grid: Grid) -> Iterator[Point]:
+    for choices in combinations(grid):
+        shown = {
+            key: c.value for key, c in choices.items() if grid[key].shown and c.value != INTERVAL
+        }
+        yield Point(shown, [choice.override for choice in choices.values() if choice.override])
 
 
 def _axis(key: str, values: Any, composer: Composer) -> Axis:
@@ -126,12 +168,14 @@ def _axis(key: str, values: Any, composer: Composer) -> Axis:
 
 def _parsed(override: str, composer: Composer) -> Axis:
     override = parseable(override)
-    (parsed,) = OverridesParser.create(composer.loader).parse_overrides([override])
+    parsed = parse(override)
+    if "glob" in override:  # Only this parser knows the groups' options.
+        (parsed,) = OverridesParser.create(composer.loader).parse_overrides([override])
     key = parsed.get_key_element()
     if not parsed.is_sweep_override():
         return Axis(key, (Choice(parsed.value(), override),), shown=key in CELL_KEYS)
-    if not parsed.is_discrete_sweep() and "glob" not in parsed.get_value_string():
-        raise InputError(f"{override} has no list of values. Write a,b,c or range(start,stop).")
+    if parsed.is_interval_sweep():
+        return Axis(key, (Choice(INTERVAL, override),))
     # Hydra would build the whole range in memory to shuffle it.
     if isinstance(parsed.value(), RangeSweep):
         span: Any = parsed.value()

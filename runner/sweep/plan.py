@@ -4,25 +4,32 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from propagation.errors import InputError
 from runner import data
-from runner.config.compose import PLACES, Composer, as_dict, resolved
-from runner.config.schema import checked
+from runner.config.compose import PLACES, Composer, as_dict, key_of, parse
+from runner.config.schema import checked, refuse_unknown
 from runner.config.settings import Config, Seed, Settings, Sweep
-from runner.store import Row, RunFolder
+from runner.store import Row, RunFolder, manifest
 from runner.store.code import Code
-from runner.store.identity import RunSpec, code_of, flatten, targets_of
+from runner.store.failure import Failure
+from runner.store.identity import REPLICATE_KEYS, RunSpec, code_of, flatten, targets_of
 from runner.store.manifest import label
 from runner.store.reuse import USUAL, Wish, settle
-from runner.sweep import grid
+from runner.sweep import grid, methods
+from runner.sweep.configs import Configs
 from runner.sweep.session import Session
 from runner.training.checks import check_code, settings_of
+
+EXPERIMENT_KEYS = {"name", "report", "methods", "grids", "train", "oom_is_result", "reddit_edition"}
+Shape = Callable[[list[grid.Point]], list[grid.Point]]
+"""What a study makes of a sweep's points."""
 
 
 @dataclass
@@ -38,6 +45,18 @@ class Job:
     statistics: Row | None = None
     changes: Row = field(default_factory=dict)
     """The settings in which the user's config files depart from the shipped ones."""
+    own: tuple[str, ...] = ()
+    """The keys that its named method sets."""
+    intervals: Sequence[str] = ()
+    """The overrides that a study searches. They are not among `overrides`."""
+    tuned: Sequence[str] | None = None
+    """In a study's final sweep, those of `overrides` that the tuning chose."""
+    waits: bool = False
+    """Whether that tuning has yet to end."""
+
+    @property
+    def point(self) -> grid.Point:
+        return grid.Point(self.axes, self.overrides, self.own)
 
     @property
     def config(self) -> Config:
@@ -79,6 +98,10 @@ class Plan:
     """Set when the plan is carried out, if it uses a launcher, callbacks or the like."""
     typed: tuple[str, ...] = ()
     """The keys that the command line sets."""
+    listed: Sequence[Job] = ()
+    """What `status` and `report` see, if that is more than `jobs`."""
+    trials: Sequence[Job] = ()
+    """For a study's final sweep, the jobs that tuned it."""
 
     @property
     def output_root(self) -> Path:
@@ -94,8 +117,17 @@ class Plan:
 
     @property
     def manifest(self) -> Row:
-        jobs = [_entry(job) for job in self.jobs]
-        return {"name": self.name, "experiment": self.experiment, "jobs": jobs}
+        jobs = {"jobs": list(map(_entry, self.listed or self.jobs))}
+        trials = {"trials": list(map(_entry, self.trials))} if self.trials else {}
+        return {"name": self.name, "experiment": self.experiment} | jobs | trials
+
+    @property
+    def wandb_mode(self) -> str | None:
+        tracker = self.jobs[0].settings.tracker
+        return tracker.values.get("mode") if tracker.name == "wandb" else None
+
+    def excuses(self, reason: Failure) -> bool:
+        return reason.kind == "oom" and bool(self.experiment.get("oom_is_result"))
 
     @property
     def runs(self) -> list[Job]:
@@ -103,10 +135,15 @@ class Plan:
 
         Its `sweep` section holds the sweep's name, and its values of the keys that vary.
         """
-        constant = common_keys(self.jobs) - set(self.searched)
+        by_method = defaultdict(list)
+        for job in self.jobs:
+            by_method[job.axes.get(grid.METHOD)].append(job)
+        shown = {*self.searched, grid.METHOD}
+        constant = {name: common_keys(jobs) - shown for name, jobs in by_method.items()}
         runs: dict[str, Job] = {}
         for job in identified(self.jobs):
-            varied = {key: value for key, value in job.axes.items() if key not in constant}
+            hidden = constant[job.axes.get(grid.METHOD)]
+            varied = {key: value for key, value in job.axes.items() if key not in hidden}
             sweep = replace(job.settings.sweep, name=self.name, varied=varied)
             runs.setdefault(job.run.id, replace(job, settings=job.settings.changed(sweep=sweep)))
         return list(runs.values())
@@ -143,7 +180,7 @@ def requests(overrides: Sequence[str], composer: Composer) -> list[grid.Grid]:
     return [{"experiment": axis} | request for axis in axes]
 
 
-def make(request: grid.Grid, composer: Composer) -> Plan:
+def make(request: grid.Grid, composer: Composer, study: Shape | None = None) -> Plan:
     """The composed jobs. `identify` then finds their data and their runs."""
     own = {name: axis.choices[0].override for name, axis in request.items()}
     launcher = [override for name, override in own.items() if name.startswith("hydra")]
@@ -154,9 +191,21 @@ def make(request: grid.Grid, composer: Composer) -> Plan:
         if outline.hydra.runtime.choices["hydra/sweeper"] == "basic":
             listed = [f"{k}={v}" for k, v in (outline.hydra.sweeper.params or {}).items()]
             request = grid.requested(listed, composer) | request
-    jobs = _composed(grid.points(experiment.get("grids", []), request, composer), composer)
+    grids, named = experiment.get("grids", []), experiment.get("methods")
+    for key in experiment.keys() - EXPERIMENT_KEYS:  # Others may serve an interpolation.
+        if get_close_matches(str(key), EXPERIMENT_KEYS, cutoff=0.8):
+            refuse_unknown("experiment.", [key], EXPERIMENT_KEYS)
+    if named:
+        points = methods.points(named, grids, request, composer)
+    else:
+        points = grid.points(grids, request, composer)
+    if named or study:
+        points = methods.suited(study(points) if study else points, composer)
+    jobs = composed(points, composer)
+    if not study and (ranges := [override for job in jobs for override in job.intervals]):
+        raise InputError(f"{ranges[0]} has no list of values. Write a,b,c or range(start,stop).")
     if composer.config_dir:
-        _note_changes(jobs, composer.shipped)
+        _note_changes(jobs, Configs(composer.shipped))
     name = jobs[0].settings.sweep.name or experiment.get("name") or _derived_name(request)
     if not re.fullmatch(r"\w[\w.+-]{0,150}", str(name)):
         raise InputError(f"'{name}' cannot name a sweep. Use letters, digits, _ and -.")
@@ -192,27 +241,31 @@ def identify(jobs: Sequence[Job], wish: Wish = USUAL, *, dry_run: bool = False) 
 
 def check_with_torch(jobs: Sequence[Job]) -> None:
     """Refuse the whole sweep now for a setting that would fail its jobs hours later."""
-    for job in {job.cell: job for job in jobs}.values():
+    for job in {_setting_of(job.overrides): job for job in jobs}.values():
         with _naming(job.axes):
             check_code(job.settings)
 
 
-def _composed(points: list[grid.Point], composer: Composer) -> list[Job]:
-    """Composing is slow, so the seeds of a cell share it, unless a setting reads ${seed}."""
-    cells: dict[tuple[str, ...], Settings] = {}
-    jobs = []
+def composed(points: Iterable[grid.Point], composer: Composer) -> list[Job]:
+    jobs, configs = [], Configs(composer)
+    known: dict[tuple[str, ...], Settings] = {}
     for point in points:
         cell, seed = cell_of(point.overrides), point.axes.get("seed")
+        intervals = [o for o in cell if parse(o).is_interval_sweep()]
+        overrides = [o for o in point.overrides if o not in intervals]
         with _naming(point.axes):
-            if cell in cells and type(seed) is int:
-                settings = cells[cell].changed(seed=checked("seed", seed, Seed))
+            if cell in known and type(seed) is int:
+                settings = known[cell].changed(seed=checked("seed", seed, Seed))
             else:
-                unresolved = composer.variant(point.overrides)
-                settings = settings_of(resolved(unresolved))
-                if not re.search(r"\$\{[^\"']*seed", repr(unresolved)):
-                    cells[cell] = settings
-        jobs.append(Job(point.axes, point.overrides, settings))
+                settings = settings_of(configs.of(overrides))
+                if configs.is_plain("seed", overrides):
+                    known[cell] = settings
+        jobs.append(Job(point.axes, overrides, settings, own=point.own, intervals=intervals))
     return jobs
+
+
+def _setting_of(overrides: Sequence[str]) -> tuple[str, ...]:
+    return tuple(override for override in overrides if key_of(override) not in REPLICATE_KEYS)
 
 
 def cell_of(overrides: Sequence[str]) -> tuple[str, ...]:
@@ -220,23 +273,24 @@ def cell_of(overrides: Sequence[str]) -> tuple[str, ...]:
     return tuple(override for override in overrides if not override.startswith("seed="))
 
 
-def _note_changes(jobs: Sequence[Job], shipped: Composer) -> None:
+def _note_changes(jobs: Sequence[Job], shipped: Configs) -> None:
     """Compose each cell again without the user's folder, and keep what differs."""
     changes: dict[tuple[str, ...], Row] = {}
     for job in jobs:
-        if job.cell not in changes:
+        cell = _setting_of(job.overrides)
+        if cell not in changes:
             overrides = [o for o in job.overrides if not o.startswith("experiment")]
             # An experiment may choose the edition, which the data set's name in a report gives.
             if edition := job.config["dataset"].get("edition"):
                 overrides.append(f"dataset.edition={edition}")
             try:
-                usual = flatten(resolved(shipped.variant(overrides)))
+                usual = flatten(shipped.of(overrides))
             except InputError:
                 usual = {}  # The job has a data set or a method of the user's own.
-            compared = usual.keys() - {"seed"}
+            compared = usual.keys() - {*REPLICATE_KEYS}
             own = flatten(job.config)
-            changes[job.cell] = {k: v for k, v in own.items() if k in compared and v != usual[k]}
-        job.changes = changes[job.cell]
+            changes[cell] = {k: v for k, v in own.items() if k in compared and v != usual[k]}
+        job.changes = changes[cell]
 
 
 def _derived_name(request: grid.Grid) -> str:
@@ -271,4 +325,7 @@ def _entry(job: Job) -> Row:
         "id": job.id,
         "missing": job.missing,
     }
+    if job.tuned is not None:
+        entry |= {"tuned": manifest.by_key(job.tuned), "waits": job.waits}
+    entry |= {"own": job.own} if job.own else {}
     return entry if job.statistics is None else entry | {"statistics": job.statistics}

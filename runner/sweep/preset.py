@@ -15,15 +15,27 @@ SEARCHED_SOURCE = "chosen on validation"
 LEFT_OUT = NO_EFFECT | {"backbone.name", "backbone._target_", "train.processes"}
 
 
-def command(folder: Path, overrides: Sequence[str], held: Sequence[str]) -> str:
-    """Trains with the preset in `folder`. It leaves out the overrides that the preset holds."""
-    starts = ("backbone.", "train.", "preset.", "preset=", *(f"{key}=" for key in held))
-    kept = [override for override in overrides if not override.lstrip("+").startswith(starts)]
-    return shlex.join(["smoothgraph", "train", "--config-dir", str(folder), *kept])
+def written(
+    config: Config,
+    how: str,
+    folder: Path,
+    overrides: Sequence[str],
+    keys: Sequence[str],
+    name: str = "",
+) -> tuple[str, str]:
+    """A preset with `keys`, and the command that trains with it once it lies in `folder`.
+
+    It replaces the shipped preset, so it also holds all of the backbone. The command leaves out
+    the overrides that it holds, and chooses it by `name` if it has one.
+    """
+    held = ("backbone.", "train.", "preset.", "preset=", *(f"{key}=" for key in keys))
+    kept = [override for override in overrides if not override.lstrip("+").startswith(held)]
+    kept += [f"preset={name}"] if name else []
+    command = shlex.join(["smoothgraph", "train", "--config-dir", str(folder), *kept])
+    return _text(config, f"{SEARCHED_SOURCE}{how}", command, keys), command
 
 
-def text(config: Config, source: str, usage: str, keys: Sequence[str] = ()) -> str:
-    """A preset with `keys`. It replaces the shipped one, so it also holds all of the backbone."""
+def _text(config: Config, source: str, usage: str, keys: Sequence[str]) -> str:
     names = [f"{section}.{name}" for section in ("backbone", "train") for name in config[section]]
     names += ["dataset.normalize", "dataset.edition"]
     # Where each key's value goes in the preset.

@@ -78,7 +78,10 @@ class Progress:
             outcome = f"failed ({failure.kind})"
         else:
             result = Result.read(job.folder)
-            score, seconds = (m.text(m.read(result) or 0) for m in (VALID, SECONDS))
+            score, seconds = (
+                VALID.text(100 * result.valid_score),
+                SECONDS.text(result.seconds.total),
+            )
             words = words_for([result.metric])
             outcome = f"validation {words} {score}%, {seconds} s"
             self.worked += self.times.add(job, result)

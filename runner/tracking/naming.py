@@ -33,9 +33,12 @@ def _setting(config: Row, varied: Row) -> str:
     dataset = published.name_of(config["dataset"])
     if mark := config.get(MARK):
         dataset += f" ({mark})"
-    cell = "/".join([dataset, config["backbone"]["name"], config["regularizer"]["name"]])
-    varied = varied | layer_choice(config)
-    others = [f"{key}={varied[key]}" for key in sorted(varied) if key not in (*CELL, "seed")]
+    if "method" in varied:  # An experiment's name for it stands for the keys that it sets.
+        cell, said = f"{dataset}/{varied['method']}", ["dataset", "method", "seed"]
+    else:
+        cell = "/".join([dataset, config["backbone"]["name"], config["regularizer"]["name"]])
+        varied, said = varied | layer_choice(config), [*CELL, "seed"]
+    others = [f"{key}={varied[key]}" for key in sorted(varied) if key not in said]
     return _shortened(f"{cell}/{','.join(others)}" if others else cell, MAX_GROUP)
 
 

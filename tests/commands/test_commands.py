@@ -1,5 +1,6 @@
 """prepare, status and report."""
 
+import csv
 import json
 import re
 
@@ -62,7 +63,7 @@ def test_report(swept):
     shown = succeeds("report", swept.root, "--sweep", "mine", "--out", "page")
     assert str(swept.path / "page" / "report.html") in shown
     (table,) = swept.path.glob("page/**/runs.csv")
-    listed = {line.partition(",")[0] for line in table.read_text().splitlines()[1:]}
+    listed = {row["id"] for row in csv.DictReader(table.read_text().splitlines())}
     assert listed == {job.path.name for job in swept.jobs()}
     assert not (swept.root / "wandb").exists()
 

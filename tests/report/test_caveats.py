@@ -27,9 +27,10 @@ def test_other_data_is_named_in_every_format_and_has_no_paper_column(outputs, mo
     edit(job, data_differences=["9 nodes instead of 2,449,029"])
     assert f"{MARKED} has 9 nodes instead of 2,449,029." in outputs.report()
     assert MARKED in outputs.table("accuracy")[0] and "Paper" not in outputs.table("accuracy")[0]
-    for name in ("report.md", "report.html", "table1/nll.tabular.tex", "table1/runs.csv"):
+    for name in ("report.md", "report.html", "table1/nll.tabular.tex"):
         text = (outputs.out / name).read_text()
         assert MARKED in text and "61.0" not in text.partition("base64")[0]
+    assert outputs.table("runs")[0]["dataset"] == "ogbn_products (not the published graph)"
     assert titles == [MARKED]
 
 

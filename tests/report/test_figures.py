@@ -93,9 +93,9 @@ def test_figure3_shows_as_many_classes_as_its_file_holds(outputs):
 
 def test_reliability_pools_the_test_nodes_of_all_seeds(outputs):
     axes, legend = drawn(outputs, "backbone=mlp,sign", "regularizer=plain,als", "seed=0,1")
-    assert [axis.get_title() for axis in axes] == ["MLP", "SIGN"] and legend == ["Plain", "ALS"]
+    assert len(axes) == 1 and legend == ["MLP, Plain", "MLP, ALS", "SIGN, Plain", "SIGN, ALS"]
     pooled = (10 * 0.2 + 30 * 0.6) / 40
-    assert np.allclose(axes[1].lines[2].get_xydata(), [[0.5, pooled], [0.9, 0.8]])
+    assert np.allclose(axes[0].lines[2].get_xydata(), [[0.5, pooled], [0.9, 0.8]])
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_validation_leads_and_marks_the_best_and_swept_keys_are_columns(outputs,
     assert r"\textbf{75.00" in (outputs.out / "grid" / "overview.tex").read_text()
     for row in outputs.table("runs"):
         score = 70 - 100 * float(row["train.lr"]) + 10 * float(row["backbone.dropout"])
-        assert float(row["valid"]) == pytest.approx(score + int(row["seed"]))
+        assert 100 * float(row["valid_score"]) == pytest.approx(score + int(row["seed"]))
 
 
 def test_the_figures_show_validation_scores(outputs):

@@ -10,6 +10,7 @@ from propagation.errors import InputError
 from runner.config.compose import compose
 from runner.store.metrics import ACCURACY
 from tests.report.outputs import by_seed, fail
+from tests.support.harness import refusal
 from tests.support.runs import spec_of
 
 GAIN = {"plain": 0.0, "ls": 0.0, "als": 0.05}
@@ -183,7 +184,8 @@ def test_table3_chooses_propagation_on_validation_alone(outputs):
 
     narrowed = "dataset=demo", "backbone=label_propagation"
     outputs.sweep("experiment=table3", *narrowed, valid=steps, test=lambda c: 1 - steps(c) / 2)
-    assert "backbone.steps=10, the best on validation of 7" in outputs.report()
+    text = outputs.report()
+    assert "backbone.steps=10" in text and "the best of 7 trial(s)" in text
     assert [row["demo (generated)"] for row in outputs.table("accuracy")] == ["75.00"]
 
 
@@ -241,6 +243,25 @@ def test_wrong_places_and_names_get_a_remedy(outputs):
     with pytest.raises(InputError, match="Choose another --out"):
         outputs.report()
     assert outputs.out.read_text() == "kept"
+
+
+def test_keys_are_chosen_on_each_splits_own_validation_nodes(outputs):
+    def suits(config):
+        return 0.5 + 0.1 * (config["backbone"]["steps"] == 2 + config["dataset"]["split_seed"])
+
+    axes = "backbone.steps=2,3", "backbone.residual=0.1", "dataset.split_seed=0,1"
+    narrowed = "experiment=table3", "dataset=demo", "backbone=label_propagation"
+    outputs.sweep(*narrowed, *axes, valid=suits, test=lambda c: c["backbone"]["steps"] / 10)
+    outputs.report()
+    assert [row["demo (generated)"] for row in outputs.table("accuracy")] == ["25.00 ± 7.07"]
+    assert [row["Overrides"][-1] for row in outputs.table("chosen")] == ["2", "3"]
+
+
+def test_a_wrong_report_key_is_refused_before_any_training(outputs):
+    for flags in ([], ["--dry-run"]):
+        wrong = "experiment=demo", "experiment.report.metrics=[acuracy]", *outputs.places
+        assert "experiment.report.metrics=" in refusal("train", *wrong, *flags)
+    assert not outputs.root.exists()
 
 
 def test_a_misspelt_report_key_costs_no_result(outputs):

@@ -1,37 +1,43 @@
 """Tables and verdicts from CSV files, against SciPy."""
 
-from dataclasses import astuple
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from runner.commands.cli import main
+from runner.report import runs_csv
 from runner.report.sections import of_sweep
-from runner.search import runs_csv
-from runner.search.runs_csv import COLUMNS, RunRow
 from runner.store.spreadsheet import csv_text
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def runs(regularizer, valid, test=None, **changes):
     """`valid` and `test` are accuracies by seed."""
-    cells = {"dataset": "graph", "split": "full", "data": "0a", "stage": "final"}
+    cells = {"dataset": "graph", "split": "public", "data": "0a", "stage": "final"}
     cells |= {"backbone": "cluster_gcn", "regularizer": regularizer}
     rows = []
     for seed, (v, t) in enumerate(zip(valid, valid if test is None else test, strict=True)):
         scores = {"valid_accuracy": v, "accuracy": t, "nll": 1 - t, "ece": t / 10}
         scores |= {"nll_temperature": (1 - t) / 2, "ece_temperature": t / 20}
         own = {name: float(score) for name, score in scores.items()}
-        rows.append(RunRow(**cells | own | {"seed": seed, "id": f"{seed}"} | changes))
+        rows.append(cells | own | {"seed": seed, "id": f"{regularizer}{seed}"} | changes)
     return rows
 
 
 def text(rows):
-    return csv_text([COLUMNS, *map(astuple, rows)])
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    return csv_text([columns, *([row.get(key) for key in columns] for row in rows)])
 
 
 def section(rows):
-    return of_sweep(runs_csv.as_sweep(rows), None)
+    Path("rows.csv").write_text(text(rows))
+    return of_sweep(runs_csv.read([Path("rows.csv")]), None)
 
 
 def noisy(mean, seed):
@@ -63,21 +69,39 @@ def test_each_row_meets_the_earlier_ones_that_differ_in_one_key():
     assert p == pytest.approx([stats.ttest_rel(*pair).pvalue for pair in pairs], abs=0, rel=1e-6)
 
 
+def noise(error, seed):
+    """The column valid_noise of a score with this standard error."""
+    parts = np.random.default_rng(seed).normal(size=32)
+    return " ".join(map(str, error * parts / np.linalg.norm(parts)))
+
+
 @pytest.mark.parametrize(
-    ("ls", "plain", "verdict"),
+    ("ls", "plain", "error", "verdict"),
     [
-        (noisy(0.85, 0), noisy(0.8, 1), "is real"),
-        (noisy(0.8, 0)[::-1] + 0.001, noisy(0.8, 0), "may be luck"),
-        ([0.9], [0.8], "cannot be tested, with one seed"),
-        ([0.9, 0.8], [0.8, 0.7], "cannot be tested, with the same difference"),
+        (noisy(0.85, 0), noisy(0.8, 1), 0.005, "is real"),
+        (noisy(0.85, 0), noisy(0.8, 1), 0.04, "may be luck"),
+        ([0.9] * 10, [0.8] * 10, 0.01, "is real"),
+        ([0.9] * 10, [0.8] * 10, 0.05, "may be luck"),
+        ([0.9, 0.9], [0.6, 0.89], 0.001, "may be luck"),
+        ([0.9], [0.8], 0.001, "may be luck"),
+        (noisy(0.85, 0), noisy(0.8, 1), None, "may be luck"),
     ],
+    ids=["clear", "few nodes", "equal runs", "equal on few", "bad seed", "one run", "old file"],
 )
-def test_the_verdict_follows_validation_whatever_the_test_scores(ls, plain, verdict):
-    found = runs("plain", plain, ls) + runs("ls", ls, plain)
+def test_the_verdict_follows_validation_whatever_the_test_scores(ls, plain, error, verdict):
+    found = runs("plain", plain, ls, valid_noise=error and noise(error, 0), chance=0.2)
+    found += runs("ls", ls, plain, valid_noise=error and noise(error, 1), chance=0.2)
     (lead,) = section(found).notes
-    assert lead.startswith("graph. Best of 2 on validation: Cluster-GCN with LS")
-    assert f"Cluster-GCN with Plain, {verdict}" in lead
-    assert "the difference is -" in lead
+    assert lead.startswith("graph. Best of 2 on validation: LS")
+    assert f"runner-up, Plain, {verdict}" in lead
+    assert "the difference is -" in lead and "only guess" not in lead
+
+
+def test_the_verdict_says_when_all_methods_only_guess():
+    found = runs("plain", [0.3, 0.3], valid_noise=noise(0.02, 0), chance=0.5)
+    found += runs("ls", [0.51, 0.51], valid_noise=noise(0.02, 1), chance=0.5)
+    (lead,) = section(found).notes
+    assert "all the methods only guess" in lead and "may be luck" in lead
 
 
 @pytest.mark.parametrize(("metric", "words"), [("roc_auc", "ROC-AUC"), ("micro_f1", "micro-F1")])
@@ -85,13 +109,13 @@ def test_another_metric_decides_and_is_shown(tmp_path, metric, words):
     found = runs("plain", [0.9], metric=metric, valid_score=0.5, score=0.4)
     found += runs("ls", [0.1], metric=metric, valid_score=0.7, score=0.6)
     assert rebuild(tmp_path, text(found)) == 0
-    best = f"with LS. Validation {words} (%) 70.00 (n=1), test {words} (%) 60.00 (n=1)."
+    best = f"LS. Validation {words} (%) 70.00 (n=1), test {words} (%) 60.00 (n=1)."
     assert best in (tmp_path / "out" / "report.md").read_text("utf-8")
 
 
 def test_a_setting_that_lacks_seeds_cannot_win():
     found = runs("ls", [0.99]) + runs("plain", [0.5, 0.6])
-    assert "with Plain" in section(found).notes[0]
+    assert "validation: Plain" in section(found).notes[0]
     assert [cell.text for cell in column(found, "overview", "n")] == ["1, 1 missing", "2"]
 
 
@@ -99,7 +123,8 @@ def test_files_join_into_one_page_and_names_stay_text(tmp_path):
     first, second = runs("ls", [0.5, 0.6]), runs("ls", [0.7, 0.8], dataset="=a|<b>, é")
     texts = text(first), text(second), "\ufeff" + text(first)
     assert rebuild(tmp_path, *texts) == 0
-    assert runs_csv.read([tmp_path / "out" / "runs.csv"]) == first + second
+    joined = runs_csv.read([tmp_path / "out" / "runs.csv"]).runs
+    assert [run.record.numbers["accuracy"] for run in joined] == [0.5, 0.6, 0.7, 0.8]
     assert "\n\"'=a|" in (tmp_path / "out" / "runs.csv").read_text("utf-8")
     page = (tmp_path / "out" / "report.md").read_text("utf-8")
     assert "| graph |" in page and r"| =a\|\<b\>, é |" in page

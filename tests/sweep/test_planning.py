@@ -10,6 +10,7 @@ from runner.config.settings import Settings
 from runner.config.user_configs import options
 from runner.store.identity import RunSpec
 from runner.sweep import resources
+from runner.sweep.configs import Configs
 from runner.sweep.plan import make, requests
 from runner.sweep.resources import Slot
 from tests.support.harness import REPOSITORY, TINY, refusal, smoothgraph, succeeds
@@ -184,3 +185,17 @@ def test_make_passes_words_on_as_they_were_typed(tmp_path, words, expected):
     environment = {"PATH": os.environ["PATH"]}
     shown = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     assert shown.stdout.splitlines() == expected
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "train.lr=1e-3 backbone.hidden=8 seed=3 dataset.split_seed=2 regularizer.steps=4",
+        "dataset=flickr backbone=mlp preset.als.steps=7",
+        "backbone.hidden=${train.epochs} train.epochs=7",
+        "backbone.hidden=${.layers} backbone.layers=4",
+        "backbone.hidden=${train[epochs]} train.epochs=7",
+    ],
+)
+def test_numbers_that_are_written_into_a_config_give_what_hydra_gives(overrides):
+    assert Configs(Composer()).of(overrides.split()) == compose(overrides.split())

@@ -55,7 +55,7 @@ def _variant(group: Group) -> str:
 
 def _same_task(row: dict[str, str], group: Group) -> bool:
     """Other hyperparameters leave a cell the paper's. Other data or another method do not."""
-    if group.value("layer") not in (None, "sage"):
+    if group.value("layer") not in (None, "sage") or group.value("network") not in (None, "stack"):
         return False
     if group.mark:
         return False

@@ -22,7 +22,6 @@ from runner.report.statistics import CONFIDENCE, Estimate, holm, paired
 from runner.report.tables import label_cells
 from runner.store.metrics import Metric
 from runner.store.result import Replicate
-from runner.sweep.grid import METHOD
 from runner.sweep.methods import BASELINE
 
 Pair = tuple[Group, Group]
@@ -84,10 +83,16 @@ def against_earlier(methods: Sequence[Group]) -> list[Pair]:
         (group, base)
         for place, group in enumerate(trained)
         for base in trained[:place]
-        if len(keys := {key for key, _ in group.method.items() ^ base.method.items()}) == 1
-        or (METHOD in keys and group.extras == base.extras)
+        if _one_step_apart(group, base)
     ]
     return pairs + [(best, base) for best in ranked(trained)[:1] for base in baselines]
+
+
+def _one_step_apart(group: Group, other: Group) -> bool:
+    """A key that only one of two backbones has, say, comes with the choice of the backbone."""
+    keys = {key for key, _ in group.method.items() ^ other.method.items()}
+    one_sided = group.method.keys() ^ other.method.keys()
+    return len([k for k in keys if not (k in one_sided and k.rpartition(".")[0] in keys)]) == 1
 
 
 def differences(pairs: Sequence[Pair], metric: Metric) -> dict[Pair, Estimate]:
@@ -119,7 +124,7 @@ def paired_table(pairs: Sequence[Pair], metric: Metric, among: Sequence[Group]) 
     columns = names.varying(among, skip)
     rows = []
     for (group, base), test in differences(pairs, metric).items():
-        against = Cell(names.own_words(base, [group, base], skip))
+        against = Cell(names.own_words([group, base], skip)[base])
         verdict = Cell(_verdict(test, metric) + code_mark((group, base)), strong=test.clear)
         rows.append([*label_cells(group, columns, skip), against, *_numbers(test, metric), verdict])
     header = [*columns, "Against", "n", "Difference", f"{CONFIDENCE:.0%} interval", "p (Holm)"]

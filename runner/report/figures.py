@@ -61,8 +61,9 @@ def _plot(axis: Any, curves: Mapping[str, Curve | None], styles: Mapping[str, An
 def label_bias(groups: Sequence[Group]) -> Figure:
     """ALS's Figure 1, for groups that differ in regularizer and batch size."""
     by_size = bucket(groups, lambda group: group.value(BATCH_SIZE) or "null")
+    words = names.own_words(groups, [BATCH_SIZE])
     lines = {
-        f"{names.own_words(group, groups, [BATCH_SIZE])}, batch {batch}".lstrip(", "): group
+        f"{words[group]}, batch {batch}".lstrip(", "): group
         for batch, alike in by_size.items()
         for group in alike
     }

@@ -54,9 +54,8 @@ def sensitivity(
         return None
     metrics = [m for m in metrics if all(group.values(m) for group in groups)] or [VALID]
     shown = [(key, metric) for metric in metrics for key in keys]
-    lines = bucket(
-        groups, lambda g: names.own_words(g, groups, keys) or names.parts(g)["Regularizer"]
-    )
+    words = names.own_words(groups, keys)
+    lines = bucket(groups, lambda group: words[group] or names.parts(group)["Regularizer"])
     styles = drawing.styles({label: line[0] for label, line in lines.items()})
 
     def draw(figure: Any) -> None:

@@ -77,7 +77,7 @@ class Group:
     def settings(self) -> Row:
         return self.finished[0][1].settings if self.finished else {}
 
-    @property
+    @cached_property
     def sample(self) -> Run:
         """The run that knows most about the group's data."""
         return next((run for run in self.runs if run.record), self.runs[0])

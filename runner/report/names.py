@@ -100,10 +100,10 @@ def varying(groups: Sequence[Group], skip: Collection[str] = ()) -> list[str]:
     return [name for name in texts[0] if len({text[name] for text in texts}) > 1] if texts else []
 
 
-def own_words(group: Group, among: Sequence[Group], skip: Collection[str] = ()) -> str:
-    """What sets a group apart from the others."""
-    texts = parts(group, skip)
-    return ", ".join(filter(None, (texts[name] for name in varying(among, skip))))
+def own_words(groups: Sequence[Group], skip: Collection[str] = ()) -> dict[Group, str]:
+    """What sets each group apart from the others."""
+    columns = varying(groups, skip)
+    return {g: ", ".join(filter(None, map(parts(g, skip).get, columns))) for g in groups}
 
 
 def common(groups: Sequence[Group], skip: Collection[str] = ()) -> dict[str, str]:

@@ -43,6 +43,7 @@ backbone:
   grand: GRAND
   fastgcn: FastGCN
   sgc: SGC
+  linkx: LINKX
   gbp: GBP
   pprgo: PPRGo
 regularizer:

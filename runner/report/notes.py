@@ -38,14 +38,15 @@ def _on_tuning(groups: Sequence[Group]) -> list[str]:
 
 
 def _on_inputs(groups: Sequence[Group]) -> list[str]:
-    """Also where a preset or a method's name hides them."""
+    """Where no label shows them, as when a preset or a named method sets them."""
     found: dict[Group, dict[str, str]] = {}
     for task in by_task(group for group in groups if group.finished):
         for key in INPUTS:
             values = {group: _values(group, key) for group in task}
+            name, differ = key.removesuffix(".name"), len(set(values.values())) > 1
             for group, text in values.items():
-                if text != "raw" and len(set(values.values())) > 1:
-                    found.setdefault(group, {})[key.removesuffix(".name")] = text
+                if differ and text != "raw" and name not in group.labels:
+                    found.setdefault(group, {})[name] = text
     return [f"The inputs differ. {note}" for note in _stated(found, groups)]
 
 
@@ -65,11 +66,11 @@ def _stated(settings: Mapping[Group, Mapping[str, str]], groups: Sequence[Group]
 
 def _who(some: Sequence[Group], groups: Sequence[Group]) -> str:
     """Such as "On Cora, all runs have" or "GCN and MLP have"."""
-    tasks = {group.task for group in some}
+    tasks, chosen = {group.task for group in some}, set(some)
     among = [group for group in groups if group.task in tasks]
     words, places = names.methods(groups), dict.fromkeys(names.task(g, split=False) for g in among)
     listed = dict.fromkeys(words[group] for group in some)
-    others = dict.fromkeys(words[group] for group in among if group not in some)
+    others = dict.fromkeys(words[group] for group in among if group not in chosen)
     who = f"{'; '.join(listed)} {'has' if len(listed) == 1 else 'have'}"
     if not others or (len(others) < len(listed) and not others.keys() & listed):
         who = f"all runs but those of {'; '.join(others)} have" if others else "all runs have"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from string import ascii_letters
 from typing import Any
 
@@ -51,6 +51,7 @@ LATEX = UnicodeToLatexEncoder(
 )
 
 
+@lru_cache(maxsize=4096)
 def latex_text(text: str) -> str:
     return str(LATEX.unicode_to_latex(one_line(text)))
 

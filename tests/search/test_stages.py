@@ -252,6 +252,7 @@ def test_a_key_varies_only_the_methods_that_have_it(study):
         "Cluster-GCN (balanced)",
         "Label propagation",
     ]
+    assert len(study.table("accuracy-paired")) == 3 + 1
 
 
 def test_an_experiment_is_tuned_as_it_is_written(study):

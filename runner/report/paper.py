@@ -17,8 +17,8 @@ from runner.sweep.methods import BASELINE
 FEWEST_DATASETS, FEWEST_METHODS = 4, 3
 """For Friedman's test."""
 COST = (
-    "Means over the runs. Memory is the whole process's. The time in all spans loading, "
-    "preprocessing that was not yet cached, training and evaluation."
+    "Means over the runs. Memory is the whole process's, with what it keeps from earlier runs. The "
+    "time in all spans loading, preprocessing that was not yet cached, training and evaluation."
 )
 
 
@@ -102,9 +102,8 @@ def cost(groups: Sequence[Group]) -> Table:
         found += [(sum(trials) or None, 1)] * tuned
         cells = [Cell("–") if x is None else Cell(f"{x:,.{n}f}", {"value": x}) for x, n in found]
         devices = ", ".join(sorted({record.device or "–" for record in group.records}))
-        rows.append(
-            [Cell(names.task(group)), Cell(words[group]), *cells, Cell(devices or group.count)]
-        )
+        labels = Cell(names.task(group)), Cell(words[group])
+        rows.append([*labels, *cells, Cell(devices or group.count)])
     header = ["Data set", "Method", *(m.title for m in metrics), *["Tuning (s)"] * tuned, "Device"]
     note = COST + " Tuning adds up the trials of all splits." * tuned
     return Table("cost", "Cost of one run", header, rows, 2, [note])

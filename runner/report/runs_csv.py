@@ -21,7 +21,7 @@ from runner.store import Row, code
 from runner.store.cache import digest
 from runner.store.manifest import by_key
 from runner.store.metrics import COSTS, METRICS
-from runner.store.result import NAMES
+from runner.store.result import NAMES, Noise
 from runner.store.spreadsheet import as_text, csv_text
 from runner.sweep.grid import METHOD
 from runner.sweep.methods import BASELINE
@@ -57,7 +57,7 @@ class _Columns(BaseModel):
     parameters: Natural | None = None
     evaluations: Natural = 0
     chance: Fraction | None = None
-    valid_noise: list[FiniteFloat] | None = None
+    valid_noise: Noise | None = None
 
 
 ON_TEST = [name for name in METRICS if name not in ("valid", "seconds")]
@@ -226,7 +226,9 @@ def _run(row: Row) -> Run:
 def _read(path: Path) -> Iterator[Row]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            for line, cells in enumerate(csv.DictReader(file, strict=True), 2):
+            rows = csv.DictReader(file, strict=True, skipinitialspace=True)
+            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+            for line, cells in enumerate(rows, 2):
                 if any(cells.values()):
                     yield _parsed(cells, f"{path}, line {line}")
     except (UnicodeError, csv.Error):
@@ -238,7 +240,7 @@ def _parsed(cells: dict[Any, Any], place: str) -> Row:
     if None in cells or None in cells.values():
         raise InputError(f"{place} has another number of cells than the header. {remedy}")
     # Empty cells take their defaults, unless the tables need them.
-    given: Row = {name: _unmarked(cell) for name, cell in cells.items() if cell}
+    given: Row = {name: _unmarked(cell.strip()) for name, cell in cells.items() if cell}
     given = _upgraded(given) if METHOD not in cells else given
     needed = ["valid_score"] * (given.get("metric", "accuracy") != "accuracy")
     if given.get("stage") == "final":

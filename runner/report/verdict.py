@@ -22,11 +22,8 @@ def of(task: Sequence[Group]) -> str | None:
     if not (order := ranked(task)):
         return None
     best, *others = order
-    name, (score,), words = (
-        names.methods(task),
-        leading([best]),
-        words_for([best.records[0].metric]),
-    )
+    name, (score,) = names.methods(task), leading([best])
+    words = words_for([score.name])
     said = (
         f"{names.task(best)}. Best of {len(order)} on validation: {name[best]}. Validation {words} "
         f"(%) {best.cell(VALID).text}, test {words} (%) {best.cell(score).text}."
@@ -98,13 +95,11 @@ def _optimism(group: Group) -> float:
         scores, noise = np.array(list(map(_score, trials))), np.array(list(map(_noise, trials)))
         of_setting = statistics.optimism_of_best(scores, noise) if trials else 0
         # The epochs are taken to differ as much as the seeds do, and to be equally good.
-        seeds = [record for _, record in runs] + _testable(
-            by_setting.get(str(runs[0][0].entry.tuned), [])
-        )
+        won = by_setting.get(str(runs[0][0].entry.tuned), [])
+        seeds = _testable([*(run for run, _ in runs), *won])
         spread = np.array([r.noise for r in seeds]).var(0, ddof=int(len(seeds) > 1)).sum() ** 0.5
-        found.append(
-            of_setting + spread * statistics.expected_maximum(max(r.evaluations for r in seeds))
-        )
+        epochs = max(record.evaluations for record in seeds)
+        found.append(of_setting + spread * statistics.expected_maximum(epochs))
     return fmean(found)
 
 

@@ -1,9 +1,10 @@
 """A finished run's result.json as a typed record, which is checked once, when it is read."""
 
 from functools import cached_property
-from typing import Self, cast
+from typing import Annotated, Self, cast
 
-from pydantic import BaseModel, model_validator
+from annotated_types import Len
+from pydantic import BaseModel, FiniteFloat, model_validator
 
 from propagation.errors import InputError
 from runner.scores import MICRO_F1, deciding
@@ -16,6 +17,8 @@ OF_THE_TASK = ("train.metric", "protocol.inductive")
 """Runs that decided these differently measure different things."""
 Replicate = tuple[int, int]
 """The split's seed and the run's. Runs pair on it."""
+FOLDS = 32
+Noise = Annotated[list[FiniteFloat], Len(FOLDS, FOLDS)]
 Scores = dict[str, float | None]
 """By the metric's name, so a new metric needs no change here. None is an undefined score."""
 Splits = dict[str, Scores]
@@ -101,7 +104,7 @@ class Result(BaseModel):
     reliability_before_post: Reliability | None = None
     by_degree: Bins | None = None
     by_homophily: Bins | None = None
-    valid_noise: list[float] | None = None
+    valid_noise: Noise | None = None
     """Each fold of nodes' part in the validation score's sampling error, by the jackknife.
 
     The squares add up to its variance. Those of two runs' differences add up to that of a lead.

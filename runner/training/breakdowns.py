@@ -10,9 +10,10 @@ from runner.data.dataset import Dataset
 from runner.data.raw import has_label
 from runner.scores import SCORES, Predictions
 from runner.store import Row
+from runner.store.result import FOLDS
 from runner.training.task import Task
 
-FOLDS, HOMOPHILY_BINS = 32, 5
+HOMOPHILY_BINS = 5
 # The jackknife scores the nodes once a fold, so a large validation set is sampled.
 SAMPLED_LOGITS, FEWEST_SAMPLED = 2**18, 5000
 ENTRIES_AT_ONCE = 2**22

@@ -121,7 +121,11 @@ def test_a_setting_that_lacks_seeds_cannot_win():
 
 def test_files_join_into_one_page_and_names_stay_text(tmp_path):
     first, second = runs("ls", [0.5, 0.6]), runs("ls", [0.7, 0.8], dataset="=a|<b>, é")
-    texts = text(first), text(second), "\ufeff" + text(first)
+    texts = (
+        text(first),
+        text(second),
+        "\ufeff" + text(first).replace(",", ", ").replace("seed", "Seed"),
+    )
     assert rebuild(tmp_path, *texts) == 0
     joined = runs_csv.read([tmp_path / "out" / "runs.csv"]).runs
     assert [run.record.numbers["accuracy"] for run in joined] == [0.5, 0.6, 0.7, 0.8]

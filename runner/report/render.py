@@ -60,12 +60,15 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&#$~])", r"\\\1", one_line(text))
 
 
-def grouped(table: Table) -> list[list[Cell]]:
-    """The rows as a reader wants them: a label that repeats the row above is left out."""
+def grouped(table: Table, page: int = 0) -> list[list[Cell]]:
+    """The rows as a reader wants them: a label that repeats the row above is left out.
+
+    The first row of each `page` of so many rows keeps its labels.
+    """
     rows, above = [], [Cell("")] * len(table.header)
-    for row in table.rows:
-        same = 0
-        while same < table.labels - 1 and row[same].text == above[same].text:
+    for index, row in enumerate(table.rows):
+        same, most = 0, 0 if page and index % page == 0 else table.labels - 1
+        while same < most and row[same].text == above[same].text:
             same += 1
         rows.append([Cell("")] * same + row[same:])
         above = row

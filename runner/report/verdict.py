@@ -29,7 +29,7 @@ def of(task: Sequence[Group]) -> str | None:
         f"(%) {best.cell(VALID).text}, test {words} (%) {best.cell(score).text}."
     )
     testable = all(record.noise for group in order for record in group.records)
-    guessing = testable and not any(_beats_guessing(group, len(order)) for group in order)
+    guessing = testable and not any(map(_beats_guessing, order))
     if guessing:
         said += " As far as these validation nodes can tell, all the methods only guess."
     if not others:
@@ -79,10 +79,11 @@ def _test(best: Group, rival: Group, optimism: float) -> tuple[float, float]:
     return statistics.p_of_lead(lead, _noise(best.records) - _noise(rival.records), by_run)
 
 
-def _beats_guessing(group: Group, methods: int) -> bool:
+def _beats_guessing(group: Group) -> bool:
+    """By one standard error. A stricter test would accuse weak methods that do learn."""
     chance = fmean(record.chance or 0 for record in group.records)
     lead = _score(group.records) - _optimism(group) - chance
-    return statistics.p_of_lead(lead, _noise(group.records))[1] < LEVEL / methods
+    return lead > float(np.linalg.norm(_noise(group.records)))
 
 
 def _optimism(group: Group) -> float:

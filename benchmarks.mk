@@ -5,6 +5,7 @@ PYG := .venv-pyg
 GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
 
 .PHONY: bench bench-layers bench-grand-plus bench-scale bench-balance bench-table bench-gpu
+.PHONY: bench-table1
 .PHONY: gpu-check gpu-simulate
 
 $(DGL)/.installed:
@@ -23,7 +24,7 @@ $(PYG)/.installed:
 bench: $(READY) $(DGL)/.installed $(PYG)/.installed
 	$(BIN)/python -m scripts.bench.compare --dgl $(DGL)/bin/python --pyg $(PYG)/bin/python $(ARGS)
 
-bench-layers bench-grand-plus bench-scale bench-balance bench-table: $(READY)
+bench-layers bench-grand-plus bench-scale bench-balance bench-table bench-table1: $(READY)
 	$(BIN)/python -m scripts.bench.$(subst -,_,$(@:bench-%=%)) $(ARGS)
 
 bench-gpu:

@@ -24,10 +24,13 @@ SELECTION = $(call axis,dataset,$(value DATASETS)) $(call axis,backbone,$(value 
 	$(call axis,seed,$(value SEEDS)) $(if $(filter-out 0,$(DRY)),--dry-run) \
 	$(if $(filter-out 0,$(REUSE)),--reuse)
 
+TABLE1_COST = To measure what the whole table takes on this machine, run: make bench-table1
+
 .PHONY: $(EXPERIMENTS) paper study best rehearse
 
 $(EXPERIMENTS): $(READY)
 	$(BIN)/smoothgraph train -m experiment=$@ $(strip $(SELECTION)) $(ARGS)
+	@$(if $(and $(filter table1,$@),$(filter-out 0,$(DRY))),echo '$(TABLE1_COST)')
 
 paper study best: $(READY)
 	$(BIN)/smoothgraph $@ $(strip $(SELECTION)) $(ARGS)

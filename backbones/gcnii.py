@@ -7,8 +7,9 @@ from torch import Tensor
 
 from backbones.full_batch import FullBatch
 from backbones.networks.dropout import dropout, relu_dropout
-from backbones.networks.linear import Linear, affine, compute_dtype, uniform
+from backbones.networks.linear import Linear, uniform
 from backbones.networks.perceptron import Hidden
+from propagation.affine import affine, compute_dtype
 from propagation.bounds import Count, DropRate, NonNegative
 from propagation.fields import Field, outputs_of
 

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from backbones.base import Backbone, Batch, Output
 from backbones.consistency import consistency_loss
 from backbones.networks.dropout import dropout
-from backbones.networks.linear import affine
 from backbones.networks.perceptron import Perceptron
+from propagation.affine import affine
 from propagation.bounds import Count, DropRate, Natural, NonNegative
 from propagation.fields import gcn_matrix
 from propagation.graph import Features, dense

@@ -23,7 +23,7 @@ from propagation.graph import Graph
 from propagation.padding import Room
 from propagation.random import key_of
 from propagation.sampling.blocks import Block
-from propagation.sampling.subgraphs import subgraph_blocks
+from propagation.sampling.subgraphs import rows_behind, subgraph_blocks
 from propagation.sparse import Csr
 
 Picked = Any
@@ -31,6 +31,8 @@ Picked = Any
 Sample = tuple[Tensor, list[Block], Tensor | None]
 """The nodes that get logits, a block for each layer, and any weights of those nodes' losses."""
 
+KEPT_FLOATS = 2**27
+"""Up to this size, with a row for each edge, an evaluation keeps its batch for the next."""
 FLAGS = ("capturable", "masks_labels", "takes_weights")
 PIPELINE = ("build", "batch", "forward", "infer")
 
@@ -201,14 +203,23 @@ class Sampler(Backbone):
         return self.network.infer(self.graph)
 
     def predict(self, nodes: Tensor) -> Tensor:
-        """If the whole graph fits in a batch, so does all that these nodes depend on."""
-        if self.picks_everything and self.network.local:
-            return self.network(self.remembered(nodes, self._field_of))
-        return super().predict(nodes)
+        """Computes only the rows that these nodes depend on: as one batch, or else in chunks."""
+        if not (isinstance(self.network, Stack) and self.network.local):
+            return super().predict(nodes)
+        needed = self.remembered(nodes, self._needed_for)
+        if isinstance(needed, Field):
+            return self.network(needed)
+        return self.network.infer(self.graph, needed)[nodes]
 
-    def _field_of(self, nodes: Tensor) -> Field:
-        blocks = subgraph_blocks(self.graph.adjacency, self._all_nodes, nodes, self.layers)
-        return self.network.inputs(self.graph, blocks)
+    def _needed_for(self, nodes: Tensor) -> Field | list[Tensor | None]:
+        graph, degrees = self.graph, self.graph.adjacency.degrees
+        rows = rows_behind(graph.adjacency, nodes, self.layers)
+        degrees = degrees if rows[0] is None else degrees[rows[0]]
+        floats = int(degrees.sum()) * self.hidden + 2 * len(degrees) * graph.num_features
+        if floats > KEPT_FLOATS and not self.picks_everything:
+            return rows
+        blocks = subgraph_blocks(graph.adjacency, self._all_nodes, nodes, self.layers)
+        return self.network.inputs(graph, blocks)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         if self.decay == "all" or not isinstance(self.network, Stack):

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from backbones.base import Batch, Change
 from backbones.networks.dropout import relu_dropout
-from backbones.networks.linear import Linear, affine
+from backbones.networks.linear import Linear
 from backbones.networks.perceptron import by_chunks
 from backbones.rowwise import Rowwise
+from propagation.affine import affine
 from propagation.bounds import Count, DropRate, Natural
 from propagation.diffusion import Diffusion, feature_hops
 from propagation.masked_labels import Masked

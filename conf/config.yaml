@@ -52,7 +52,9 @@ train:
   eval_every: 1  # epochs; the last step is always evaluated
   eval_from: 1  # the first epoch to evaluate, counted from 1
   eval_steps: null  # evaluate after steps 1, 1 + n, 1 + 2n, ... instead of by epoch
-  eval_splits: [train, valid, test]  # scored during training; the end scores all three
+  # What each evaluation scores, such as [train,valid,test]. auto scores validation, and the others
+  # at evaluations 1, 4, 9, 16, ... The end always scores all three.
+  eval_splits: auto
   # What chooses the model on validation, leads the tables and drives `tune`: accuracy, macro_f1,
   # roc_auc, average_precision or micro_f1. With several labels a node, accuracy asks for micro_f1.
   # auto is accuracy, or macro_f1 for your own graph with a rare class.

@@ -4,12 +4,13 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from propagation.affine import affine
 from propagation.bounds import Fraction, Natural, NonNegative
 from propagation.diffusion import CLASS_BLOCK, propagate_labels
 from propagation.random import key_of
 from regularizers.base import Regularizer
+from regularizers.refined import refined_sums
 
 
 class AdaptiveLabelSmoothing(Regularizer):
@@ -56,7 +57,7 @@ class AdaptiveLabelSmoothing(Regularizer):
 
     def soft_labels(self, nodes: Tensor) -> Tensor:
         if self.refine:
-            return self._log_soft(nodes).exp()
+            return self._scores(nodes).softmax(-1)
         prior = self.prior[self.slots[nodes]]
         # Rounding can take a propagated label just past 1.
         return torch.stack([(1 - prior).relu(), prior], -1) if self.graph.multi_label else prior
@@ -64,17 +65,19 @@ class AdaptiveLabelSmoothing(Regularizer):
     def terms(self, log_probs: Tensor, nodes: Tensor, alpha: float) -> dict[str, Tensor]:
         if not self.refine:
             return super().terms(log_probs, nodes, alpha)
-        log_soft = self._log_soft(nodes)
-        soft = log_soft.exp()
-        divergence = (soft * log_soft).sum(-1) + math.log(self.outcomes)
-        penalty = (self.kl_weight * divergence).expand(log_probs.shape[:-1])
-        return {**self.mixed(log_probs, nodes, alpha, soft), "kl": penalty}
+        labels = self.labels[self.slots[nodes]].long()
+        hard, soft, negentropy = refined_sums(log_probs, self._scores(nodes), labels)
+        penalty = self.kl_weight * (negentropy + math.log(self.outcomes))
+        return {"hard": (alpha - 1) * hard, "soft": -alpha * soft, "kl": penalty.expand(hard.shape)}
 
     def matrices(self) -> dict[str, Tensor]:
         return {"softmax_w": self.relevance.detach().softmax(1)} if self.refine else {}
 
-    def _log_soft(self, nodes: Tensor) -> Tensor:
-        scores = self.prior.index_select(0, self.slots[nodes]) @ self.relevance.T
-        if self.graph.multi_label:
-            return F.logsigmoid(torch.stack([-scores, scores], -1))
-        return scores.log_softmax(-1)
+    def _scores(self, nodes: Tensor) -> Tensor:
+        """W y⁽ᴷ⁾. With several labels a node, each class has a score for no and one for yes."""
+        scores = affine(self.prior.index_select(0, self.slots[nodes]), self.relevance.T)
+        return (
+            torch.stack([torch.zeros_like(scores), scores], -1)
+            if self.graph.multi_label
+            else scores
+        )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 import propagation.kernels.cpu.attention  # noqa: F401
 from backbones.networks.dropout import dropout
 from backbones.networks.layer import Place, Projecting, head_width
-from backbones.networks.linear import affine
+from propagation.affine import affine
 from propagation.attention import attend
 from propagation.bounds import Count, DropRate
 from propagation.graph import Features

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from backbones.networks.layer import Place, Projecting, estimated_sums
-from backbones.networks.linear import affine, uniform
+from backbones.networks.linear import uniform
+from propagation.affine import affine
 from propagation.graph import Features, Graph
 from propagation.products import beside_neighbors, scale_rows
 from propagation.sampling.blocks import Block, add_self_loops

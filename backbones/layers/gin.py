@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from backbones.networks.layer import Place, Projecting
-from backbones.networks.linear import Linear, affine, uniform
+from backbones.networks.linear import Linear, uniform
+from propagation.affine import affine
 from propagation.graph import Features
 from propagation.sparse import Csr
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from backbones.networks.layer import Layer, Place
-from backbones.networks.linear import affine, compute_dtype, uniform
+from backbones.networks.linear import uniform
+from propagation.affine import affine, compute_dtype
 from propagation.graph import Features, Graph
 from propagation.products import beside_neighbors
 from propagation.sampling.blocks import Block

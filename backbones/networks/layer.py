@@ -6,7 +6,8 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from backbones.networks.linear import Linear, affine
+from backbones.networks.linear import Linear
+from propagation.affine import affine
 from propagation.errors import InputError
 from propagation.graph import Features, Graph
 from propagation.products import scale_rows

@@ -1,112 +1,16 @@
 """A linear layer for dense or sparse rows."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from propagation import matmul
-from propagation.forms import Form, operation, stands_in
+from propagation.affine import affine
 from propagation.graph import Features
-from propagation.kernels.cpu import skipping
-from propagation.lanes import empty
-from propagation.sparse import Csr
-
-# Below these sizes, torch's smaller overhead counts for more than the rate.
-LEAST_PRODUCTS, LEAST_COLUMNS = 2_000_000, 24
-BF16_ROWS = 256
-# From here on, a GPU's quicker gradient of the bias is worth a launch of its own.
-LEAST_GPU_ROWS = 16_384
-
-
-def compute_dtype(device: torch.device) -> torch.dtype:
-    """The type in which matrix products run: autocast's, where that is on."""
-    active = torch.is_autocast_enabled(device.type)
-    return torch.get_autocast_dtype(device.type) if active else torch.float32
 
 
 def uniform(fan_in: int, *shape: int) -> nn.Parameter:
     """torch's default start for weights and biases: uniform in ±1/√fan_in."""
     bound = max(fan_in, 1) ** -0.5
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
-
-
-def affine(x: Features, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x @ weight + bias, with `weight` as [in, out] so that sparse rows read whole rows of it."""
-    if isinstance(x, Csr):
-        return x @ weight if bias is None else x @ weight + bias
-    return _dense_affine(x, weight, bias)
-
-
-def _plain_affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return x @ weight if bias is None else torch.addmm(bias, x, weight)
-
-
-_dense_affine = operation(_plain_affine)
-
-
-@stands_in(_dense_affine, Form.NUMBA)
-def _tuned_affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if len(x) * weight.numel() < LEAST_PRODUCTS:
-        return NotImplemented
-    if compute_dtype(x.device) == torch.bfloat16:
-        bias = None if bias is None else bias.bfloat16()
-        return _Affine.apply(x.bfloat16(), weight.bfloat16(), bias, _few_shapes)
-    if x.dtype != torch.float32 or weight.shape[1] < LEAST_COLUMNS:
-        return NotImplemented
-    return _Affine.apply(x, weight, bias, matmul.matmul if matmul.BEATS_TORCH else _torch_product)
-
-
-@stands_in(_dense_affine, Form.TRITON)
-def _tall_affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if bias is None or len(x) < LEAST_GPU_ROWS or compute_dtype(x.device) != torch.float32:
-        return NotImplemented
-    return _Affine.apply(x, weight, bias, _plain_affine)
-
-
-def _torch_product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    out = empty(len(a), b.shape[1])
-    return torch.mm(a, b, out=out) if bias is None else torch.addmm(bias, a, b, out=out)
-
-
-def _few_shapes(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    """oneDNN compiles a bfloat16 kernel per shape, so batches' row counts are rounded for it."""
-    if a.stride(1) != 1:
-        whole = len(b) - len(b) % BF16_ROWS
-        return torch.addmm(_padded(a.T[whole:]).T @ _padded(b[whole:]), a[:, :whole], b[:whole])
-    whole, out = len(a) - len(a) % BF16_ROWS, empty(len(a), b.shape[1], a.dtype)
-    torch.mm(a[:whole], b, out=out[:whole])
-    out[whole:] = (_padded(a[whole:]) @ b)[: len(a) - whole]
-    return out if bias is None else out.add_(bias)
-
-
-def _padded(rows: Tensor) -> Tensor:
-    return F.pad(rows, (0, 0, 0, BF16_ROWS - len(rows)))
-
-
-class _Affine(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, product: Any) -> Tensor:
-        ctx.product, x = product, x.contiguous()
-        ctx.save_for_backward(x, weight)
-        return product(x, weight, bias)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), wanted, grad = ctx.saved_tensors, ctx.needs_input_grad, grad.contiguous()
-        to_x = to_weight = None
-        skips = grad.is_cpu and skipping.pays(grad, x.shape[1])
-        if wanted[0]:
-            to_x = skipping.times(grad, weight.T) if skips else ctx.product(grad, weight.T)
-        if wanted[1]:
-            to_weight = skipping.transposed_times(x, grad) if skips else ctx.product(x.T, grad)
-        return to_x, to_weight, _column_sums(grad) if wanted[2] else None, None
-
-
-def _column_sums(matrix: Tensor) -> Tensor:
-    """On an H100, the product takes about half the time of `sum`."""
-    return matrix.sum(0) if matrix.is_cpu else matrix.new_ones(len(matrix)) @ matrix
 
 
 class Linear(nn.Module):

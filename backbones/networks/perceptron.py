@@ -28,18 +28,22 @@ class Hidden:
     """What follows the modules of `outputs_of`."""
 
 
-def chunks(count: int, device: torch.device) -> Iterator[slice]:
-    """Row ranges that fit a processor's cache, or keep a GPU busy."""
+def chunks(count: int, device: torch.device, only: Tensor | None = None) -> Iterator[Any]:
+    """Ranges of rows that fit a processor's cache, or keep a GPU busy. Or pieces of `only`."""
     size = 4096 if device.type == "cpu" else 262_144
+    if only is not None:
+        return iter(only.split(size))
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def by_chunks(rows: Callable[[slice], Tensor], count: int, device: torch.device) -> Tensor:
+def by_chunks(
+    rows: Callable[[Any], Tensor], count: int, device: torch.device, only: Tensor | None = None
+) -> Tensor:
     """The stacked results of `rows` over all chunks, with no second copy of the whole."""
     out = torch.empty(0)
-    for chunk in chunks(count, device):
+    for chunk in chunks(count, device, only):
         part = rows(chunk)
-        if chunk.start == 0:
+        if not len(out):
             shape = count, part.shape[1]
             # NumPy asks the system for huge pages, which are quicker to fill and to gather from.
             out = empty(*shape, part.dtype) if part.is_cpu else part.new_empty(shape)

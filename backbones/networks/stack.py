@@ -1,5 +1,6 @@
 """The default network: graph layers of one kind, with norm, activation and dropout between them."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,6 +14,7 @@ from backbones.networks.dropout import dropout, relu_dropout
 from backbones.networks.layer import Layer, Place
 from backbones.networks.linear import Linear
 from backbones.networks.perceptron import Hidden, by_chunks, chunks, counting, norms
+from propagation.affine import affine
 from propagation.errors import InputError
 from propagation.fields import Field
 from propagation.graph import Features, Graph, dense
@@ -110,10 +112,13 @@ class Stack(Network):
         shown = list(self.norms) if self.shape.head == "concat" else [*before, *self.norms][-1:]
         return Hidden(outputs_of=shown, activation=getattr(F, f"{self.shape.activation}_"))
 
-    def infer(self, graph: Graph) -> Tensor:
-        """A layer and a chunk at a time. Two layers' outputs are held at most."""
+    def infer(self, graph: Graph, needed: Sequence[Tensor | None] = ()) -> Tensor:
+        """A layer and a chunk at a time. Two layers' outputs are held at most.
+
+        `needed` may list the rows that each layer must compute. The others' logits mean nothing.
+        """
         if not self.local:
-            edges = self._whole(graph, slice(0, graph.num_nodes)).edges
+            edges = self._block(graph, slice(0, graph.num_nodes)).edges
             return self(Field(graph.features, [edges] * len(self.layers)))
         device, features, first = graph.device, graph.features, self.layers[0]
         if self.embedding is not None:
@@ -125,28 +130,33 @@ class Stack(Network):
                 lambda rows: first.project(self.enter(features[rows])), len(features), device
             )
         logits = torch.zeros(graph.num_targets, graph.num_classes, device=device)
-        last = len(self.layers) - 1
+        last, needed = len(self.layers) - 1, needed or [None] * len(self.layers)
 
-        def output(depth: int, stored: Features, rows: slice) -> Tensor:
-            x = self.activate(depth, self.layers[depth].combine(stored, self._whole(graph, rows)))
+        def output(depth: int, stored: Features, rows: Any) -> Tensor:
+            x = self.activate(depth, self.layers[depth].combine(stored, self._block(graph, rows)))
             if self.head is not None and (self.shape.head == "concat" or depth == last):
                 weights = self.head.weight.split(x.shape[1])
-                targets = logits[rows]
-                targets += x[: len(targets)] @ weights[min(depth, len(weights) - 1)]
+                if isinstance(rows, Tensor) and graph.types:  # Those to classify come first.
+                    rows = rows[rows < graph.num_targets]
+                logits[rows] += affine(
+                    x[: len(logits[rows])], weights[min(depth, len(weights) - 1)]
+                )
             return x if depth == last else self.layers[depth + 1].project(x)
 
         for depth in range(last):
-            stored = by_chunks(partial(output, depth, stored), graph.num_nodes, device)
-        for rows in chunks(graph.num_targets, device):
+            stored = by_chunks(
+                partial(output, depth, stored), graph.num_nodes, device, needed[depth]
+            )
+        for rows in chunks(graph.num_targets, device, needed[last]):
             x = output(last, stored, rows)
             if self.head is None:
-                logits[rows] = x
+                logits[rows] = x.float()
             elif self.head.bias is not None:
                 logits[rows] += self.head.bias
         return logits
 
-    def _whole(self, graph: Graph, rows: slice) -> Block:
-        block = Block.whole(graph.adjacency, rows.start, rows.stop)
+    def _block(self, graph: Graph, rows: slice | Tensor) -> Block:
+        block = Block.whole(graph.adjacency, rows)
         return block.with_edges(self.layers[0].edges(graph, block))
 
 

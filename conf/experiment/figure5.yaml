@@ -14,4 +14,5 @@ experiment:
       regularizer: [plain, als]
       train.eval_every: [1]
       train.eval_from: [1]
+      train.eval_splits: [[train, valid, test]]
       seed: range(3)

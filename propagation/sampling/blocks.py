@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from propagation.forms import operation
 from propagation.products import row_means
-from propagation.sparse import Csr, Padded, listed
+from propagation.sparse import Csr, Padded, listed, row_positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +40,15 @@ class Block:
         return cls(targets, row_means(edges), positions, edges.values)
 
     @classmethod
-    def whole(cls, adjacency: Csr, start: int, stop: int) -> Block:
-        """Every edge of a range of nodes."""
-        first, last = adjacency.indptr[[start, stop]].tolist()
+    def whole(cls, adjacency: Csr, nodes: slice | Tensor) -> Block:
+        """Every edge of these nodes."""
+        if isinstance(nodes, Tensor):
+            indptr, positions = row_positions(adjacency, nodes)
+            return cls.mean(nodes, adjacency.take(indptr, positions), positions)
+        first, last = adjacency.indptr[[nodes.start, nodes.stop]].tolist()
         positions = torch.arange(first, last, dtype=torch.int32, device=adjacency.device)
-        targets = torch.arange(start, stop, device=adjacency.device)
-        return cls.mean(targets, adjacency[start:stop], positions)
+        targets = torch.arange(nodes.start, nodes.stop, device=adjacency.device)
+        return cls.mean(targets, adjacency[nodes], positions)
 
     @property
     def padded(self) -> bool:

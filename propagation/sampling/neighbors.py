@@ -9,7 +9,7 @@ from torch import Tensor
 from propagation.forms import operation
 from propagation.random import below, key_of
 from propagation.sampling.blocks import Block
-from propagation.sparse import Csr, offsets_of, row_positions
+from propagation.sparse import Csr, offsets_of
 
 
 def neighbor_blocks(adjacency: Csr, seeds: Tensor, fanouts: Sequence[int], key: int) -> list[Block]:
@@ -32,8 +32,7 @@ def hop_keys(key: int, hops: int) -> list[int]:
 def sample_neighbors(adjacency: Csr, nodes: Tensor, fanout: int, key: int) -> Block:
     """Up to `fanout` neighbours of each node, by Floyd's algorithm: one draw per neighbour."""
     if fanout < 0:
-        indptr, positions = row_positions(adjacency, nodes)
-        return Block.mean(nodes, adjacency.take(indptr, positions), positions)
+        return Block.whole(adjacency, nodes)
     starts = adjacency.indptr.index_select(0, nodes)
     degrees = adjacency.indptr.index_select(0, nodes + 1) - starts
     indptr = offsets_of(degrees.clamp(max=fanout))

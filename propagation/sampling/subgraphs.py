@@ -9,6 +9,9 @@ from propagation.forms import operation
 from propagation.sampling.blocks import Block
 from propagation.sparse import Csr, offsets_of, row_positions
 
+MOST = 0.8
+"""From this share of the rows on, picking them out costs more than computing all."""
+
 
 def membership(adjacency: Csr, nodes: Tensor) -> Tensor:
     inside = torch.zeros(len(adjacency), dtype=torch.bool, device=adjacency.device)
@@ -36,6 +39,16 @@ def subgraph_blocks(adjacency: Csr, inside: Tensor, seeds: Tensor, layers: int) 
             nodes = cast(Tensor, block.sources)
         blocks.append(block)
     return blocks[::-1]
+
+
+def rows_behind(adjacency: Csr, nodes: Tensor, layers: int) -> list[Tensor | None]:
+    """For each layer, the rows that these nodes' outputs depend on. None is most rows, or all."""
+    rows: list[Tensor | None] = []
+    reached = membership(adjacency, nodes)
+    while len(rows) < layers and reached.sum() < MOST * len(adjacency):
+        rows.append(reached.nonzero()[:, 0])
+        reached = reached | ((adjacency @ reached[:, None].float())[:, 0] > 0)
+    return [*[None] * (layers - len(rows)), *rows[::-1]]
 
 
 @operation

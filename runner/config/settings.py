@@ -48,7 +48,7 @@ class Train:
     eval_every: Count
     eval_from: Count
     eval_steps: Count | None
-    eval_splits: list[Split]
+    eval_splits: list[Split] | Literal["auto"]
     select: Rule
     patience: Count | None
     processes: Count

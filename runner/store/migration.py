@@ -208,7 +208,8 @@ def checkpoint(state: Row, wanted: Collection[str]) -> Row:
     """`wanted` are the names of the backbone's weights today."""
     selection = {"score" if key == "accuracy" else key: v for key, v in state["selection"].items()}
     learner = {"attributes": [], "attributes_by_rank": {}} | state["learner"]
-    return weights(state | {"selection": selection, "learner": learner}, wanted)
+    clock = {"clock": {"seconds": {"steps": state.get("seconds")}, "epochs": []}}
+    return weights(clock | state | {"selection": selection, "learner": learner}, wanted)
 
 
 def weights(stored: Any, wanted: Collection[str]) -> Any:

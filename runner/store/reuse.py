@@ -21,6 +21,8 @@ from runner.store.identity import RunSpec, effective, flatten
 
 log = logging.getLogger("smoothgraph")
 
+SPLITS_KEY, ALL_SPLITS = "train.eval_splits", ["train", "valid", "test"]
+
 
 @dataclass(frozen=True)
 class Wish:
@@ -135,7 +137,10 @@ def _earlier_runs(specs: Sequence[RunSpec], wish: Wish) -> dict[str, _Stored]:
     for run in _stored_runs(specs[0].settings.output_root):
         keys = effective(run.record["config"], {})
         kind = migration.is_old(run.record["code"]), frozenset(keys)
-        stored.setdefault(kind, {}).setdefault(_text(keys), []).append(run)
+        # A run that has every point of its curves serves a command that wants only some.
+        fewer = [keys | {SPLITS_KEY: "auto"}] if keys.get(SPLITS_KEY) == ALL_SPLITS else []
+        for values in (keys, *fewer):
+            stored.setdefault(kind, {}).setdefault(_text(values), []).append(run)
     found = {}
     for spec in specs:
         alike = []

@@ -7,6 +7,7 @@ import sys
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Pipe, wait
 from typing import Self
 
@@ -92,6 +93,8 @@ class Pool:
         # Both are by the number of the slot. A job's lock keeps other sweeps from taking it.
         self.workers: dict[int, Worker] = {}
         self.busy: dict[int, tuple[Job, FileLock]] = {}
+        self.crowded_out = False
+        """A job failed on a shared GPU: for lack of memory, or since that takes one process."""
 
     def __enter__(self) -> Self:
         return self
@@ -104,30 +107,35 @@ class Pool:
         self.progress, self.session = progress, plan.session
         jobs, workers = plan.runs, plan.settings.workers
         gpus = resources.gpus([job.settings for job in jobs])
-        small = set()
-        for same_data in by_data(jobs):
-            if resources.is_small(same_data[0].settings):
-                small |= {job.id for job in same_data}
+        graphs = by_data(jobs)
         for is_small in (True, False):
-            if group := [job for job in jobs if (job.id in small) == is_small]:
-                slots = resources.slots([job.settings for job in group], workers, gpus, is_small)
-                self._work_through(deque(filter(progress.awaits, group)), slots)
+            alike = [same for same in graphs if resources.is_small(same[0].settings) == is_small]
+            ids = {job.id for same in alike for job in same}
+            group = [job for job in jobs if job.id in ids]
+            slots = partial(resources.slots, [job.settings for job in group], small=is_small)
+            queue = deque(filter(progress.awaits, group))
+            may_share = queue and workers is None and not self.crowded_out
+            if may_share and resources.two_fit_each_gpu([same[0].settings for same in alike], gpus):
+                self._work_through(queue, slots(2 * gpus, gpus), on_trial=len(group) > gpus)
+            if queue:
+                self._work_through(queue, slots(workers, gpus), on_trial=False)
 
-    def _work_through(self, queue: deque[Job], slots: list[Slot]) -> None:
+    def _work_through(self, queue: deque[Job], slots: list[Slot], on_trial: bool) -> None:
+        """If the slots are `on_trial`, a job that is crowded out stays in `queue` with the rest."""
         # Workers that earlier jobs have started stay, unless their threads or GPUs would change.
         wanted = dict(enumerate(slots))
         if any(worker.slot != wanted.get(index) for index, worker in self.workers.items()):
             self._close()
-        while queue or self.busy:
+        while self.busy or (queue and not (on_trial and self.crowded_out)):
             for index, slot in enumerate(slots):
-                claimed = None if index in self.busy else self._claim_next(queue)
-                if claimed:
+                is_free = index not in self.busy and not (on_trial and self.crowded_out)
+                if is_free and (claimed := self._claim_next(queue)):
                     self._start(index, slot, *claimed)
             wait([self.workers[index].pipe for index in self.busy], POLL_SECONDS)
             for index in list(self.busy):
                 worker = self.workers[index]
                 if worker.pipe.poll() or not worker.alive:
-                    self._collect(index)
+                    queue.extendleft(self._collect(index, on_trial))
             self.progress.running([job for job, _ in self.busy.values()])
 
     def _claim_next(self, queue: deque[Job]) -> tuple[Job, FileLock] | None:
@@ -161,21 +169,29 @@ class Pool:
             (replace(job.run, settings=slot.applied_to(job.settings)), for_hydra)
         )
 
-    def _collect(self, index: int) -> None:
+    def _collect(self, index: int, on_trial: bool) -> list[Job]:
+        """Returns the job if it should be tried again with a GPU to itself."""
         worker, (job, claim) = self.workers[index], self.busy[index]
         failed, warnings = worker.answer(job)
         if not job.run.pending:  # It has ended after its result was stored.
             failed = None
+        again = False
         if failed:
             # A CUDA error outlives its job, so the next one gets a new process.
             if failed.kind != "error" or "CUDA" in failed.message:
                 worker.send(None)
                 self.workers.pop(index).join()
-            record_failure(failed, job.run)
+                again = on_trial
+            if not again:
+                record_failure(failed, job.run)
         del self.busy[index]
         claim.release()
         self.progress.warn(warnings)
+        if again:
+            self.crowded_out = True
+            return [job]
         self.progress.ended(job, failed)
+        return []
 
     def _close(self) -> None:
         """Busy workers save a checkpoint first. A second Ctrl-C does not wait for that."""

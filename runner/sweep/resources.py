@@ -1,5 +1,6 @@
 """Sharing out cores and GPUs among the jobs that run at once."""
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from runner.data.request import Request
 SMALL_NODES = 50_000
 SMALL_FILE_BYTES = 50e6
 WORKER_BYTES = 3 * GB
+# A generous guess at what else a job needs, both on its GPU and in main memory.
+BYTES_PER_NODE = 12_000
 
 
 @dataclass(frozen=True)
@@ -75,15 +78,29 @@ def slots(runs: Sequence[Settings], workers: int | None, gpus: int, small: bool)
     return [Slot(threads, index % gpus if gpus else None) for index in range(workers)]
 
 
+def two_fit_each_gpu(runs: Sequence[Settings], gpus: int) -> bool:
+    """Then one job keeps the GPU busy while the other starts, evaluates or saves."""
+    import torch
+
+    if not 0 < 2 * gpus <= cores():
+        return False
+    sizes = [torch.cuda.get_device_properties(gpu).total_memory for gpu in range(gpus)]
+    needed = WORKER_BYTES + BYTES_PER_NODE * max(map(_nodes, runs))
+    return 2 * needed <= min(*sizes, host_limit() / gpus)
+
+
 def is_small(settings: Settings) -> bool:
-    """Judged without loading the graph. A graph of unknown size counts as large."""
+    return _nodes(settings) <= SMALL_NODES
+
+
+def _nodes(settings: Settings) -> float:
+    """At most this many, as judged without loading the graph."""
     request = Request.of(settings.dataset.values, settings.cache_root)
     nodes = request.source.nodes if request.source else settings.dataset.values.get("nodes")
     if isinstance(nodes, int):
-        return nodes <= SMALL_NODES
+        return nodes
     files = [path for key, path in request.paths.items() if key != "split"]
-    return (
-        bool(files)
-        and all(file.is_file() for file in files)
-        and sum(file.stat().st_size for file in files) <= SMALL_FILE_BYTES
-    )
+    if not files or not all(file.is_file() for file in files):
+        return math.inf
+    small = sum(file.stat().st_size for file in files) <= SMALL_FILE_BYTES
+    return SMALL_NODES if small else math.inf

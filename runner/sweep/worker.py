@@ -51,8 +51,10 @@ def serve(sweep: Connection) -> None:
     show_messages(warnings)
     # The imported objects are never freed. Freezing them keeps the collection after a job quick.
     import runner.training.job  # noqa: F401
+    from runner.training.worker_memory import memory
 
     gc.freeze()
+    memory.is_on = True
     for spec, for_hydra in iter(sweep.recv, None):
         _write_output_to(log_in(spec.folder.attempt))
         failed = attempt(spec, for_hydra)

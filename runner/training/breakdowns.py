@@ -40,7 +40,8 @@ class Breakdowns:
                 classes=split.classes,
                 positive=split.positive,
             )
-            return SCORES[task.metric].of(part) if len(places) else None
+            value = SCORES[task.metric].of(part) if len(places) else None
+            return value if value is not None and np.isfinite(value) else None
 
         found: Row = {
             name: {

@@ -3,16 +3,22 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import torch
 import torch.utils.deterministic
+from torch.utils.weak import WeakIdKeyDictionary
 
 from propagation.errors import InputError
 from propagation.graph import Graph
+from runner.training.worker_memory import memory
 
 # Room for exact inference: two layers of 256 floats a node, and as much again for the rest.
 WORKING_BYTES_PER_NODE = 4096
+
+_copies = WeakIdKeyDictionary()
+"""Of features and edges on the GPU, for as long as those in main memory live."""
 
 
 def choose_device(wanted: str) -> torch.device:
@@ -35,9 +41,20 @@ def place(graph: Graph, device: torch.device, placement: str) -> Graph:
     if device.type == "cpu" or placement == "host":
         return graph
     torch.cuda.empty_cache()  # What an earlier run of this process left counts as free.
-    needed = graph.nbytes + graph.num_nodes * WORKING_BYTES_PER_NODE
-    fits = needed < torch.cuda.mem_get_info(device)[0]
-    return graph.to(device) if fits or placement == "device" else graph
+    large = {"features": graph.features, "adjacency": graph.adjacency}
+    absent = sum(part.nbytes for part in large.values() if part not in _copies)
+    needed = absent + graph.num_nodes * WORKING_BYTES_PER_NODE
+    if needed >= torch.cuda.mem_get_info(device)[0] and placement != "device":
+        return graph
+    return replace(graph, **{name: _copy(part, device) for name, part in large.items()}).to(device)
+
+
+def _copy(part: Any, device: torch.device) -> Any:
+    if not memory.last or part.device == device:  # Only a worker's kept graph is never changed.
+        return part.to(device)
+    if part not in _copies or _copies[part].device != device:
+        _copies[part] = part.to(device)
+    return _copies[part]
 
 
 def cpu_has_bf16() -> bool:

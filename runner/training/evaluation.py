@@ -34,26 +34,29 @@ class Evaluator:
         self.nodes = {split: getattr(dataset.graph, split).to(device) for split in SPLITS}
         labels = dataset.labels.to(device)
         self.labels = {split: labels[nodes] for split, nodes in self.nodes.items()}
-        self.tracked = [split for split in scored if split in tracked or split == "valid"]
+        wanted = SPLITS if tracked == "auto" else (*tracked, "valid")
+        self.tracked = [split for split in scored if split in wanted]
         self.tracked_nodes = torch.cat([self.nodes[split] for split in self.tracked])
         self.breakdowns = Breakdowns(dataset)
         self._require_metric()
         self._require_trained_classes()
 
-    def progress(self, model: Model, logits_of: Callable[[Tensor], Tensor] | None = None) -> Row:
-        """The cheap scores and `train.metric` by split, and the mean entropy of the soft labels.
+    def progress(self, model: Model, logits_of: Callable[[Tensor], Tensor], in_full: bool) -> Row:
+        """The cheap scores and `train.metric` on validation.
 
-        `logits_of` scores the nodes in place of `model`, if that was built on a subgraph.
+        `in_full` adds the other tracked splits, and the mean entropy of the soft labels.
         """
-        sizes = [len(self.nodes[split]) for split in self.tracked]
-        logits = (logits_of or model.logits)(self.tracked_nodes).split(sizes)
-        parts = dict(zip(self.tracked, logits, strict=True))
+        splits = self.tracked if in_full else ["valid"]
+        logits = logits_of(self.tracked_nodes if in_full else self.nodes["valid"])
+        parts = dict(zip(splits, logits.split([len(self.nodes[s]) for s in splits]), strict=True))
         task = self.task.fitted(parts["valid"], self.labels["valid"])
         row: Row = {}
         for split, part in parts.items():
             judged = task.judge(part, self.labels[split], calibrate="ece" in task.tracked)
             scores = judged.scores([*task.tracked, task.metric])
             row |= {f"{split}/{name}": value for name, value in scores.items() if value is not None}
+        if not in_full:
+            return row
         with torch.no_grad():
             chunks = model.backbone.graph.train.to(model.device).split(65_536)
             soft = map(model.regularizer.soft_labels, chunks)

@@ -3,7 +3,6 @@
 import json
 import logging
 import shutil
-import time
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -26,6 +25,7 @@ from runner.training.allocator import release_freed_memory, reuse_freed_memory
 from runner.training.assembly import load_dataset
 from runner.training.baselines import beside_baselines
 from runner.training.checks import check_code, settings_of
+from runner.training.clock import Clock
 from runner.training.devices import choose_device, cpu_has_bf16
 from runner.training.evaluation import SPLITS, Evaluator
 from runner.training.gpu.captured import CapturedLearner
@@ -39,6 +39,7 @@ from runner.training.ranks import Ranks, joined
 from runner.training.task import metric_for, with_tuned_offsets
 from runner.training.totals import overall_label_bias
 from runner.training.views import Inductive, views_of
+from runner.training.worker_memory import memory
 
 log = logging.getLogger("smoothgraph")
 
@@ -88,7 +89,7 @@ def _train(
     spec: RunSpec, folder: RunFolder, dataset: Dataset | None, device: torch.device, ranks: Ranks
 ) -> None:
     settings, data = spec.settings, spec.data
-    started = time.perf_counter()
+    clock = Clock(device)
     provenance.reset_peak_memory()
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
@@ -98,10 +99,11 @@ def _train(
         if settings.precision == "bf16" and device.type == "cpu" and not cpu_has_bf16():
             log.warning("This processor has no bfloat16 products. precision=fp32 is far faster.")
     set_threads(settings.threads or torch.get_num_threads())
+    clock.enter("data")
     if old := migration.old_dataset(folder.path, spec.config["dataset"]):
         settings = settings_of(migration.old_defaults(spec.config) | {"dataset": old})
         dataset = dataset or load_dataset(settings)
-    as_read = dataset or load_dataset(settings, data)
+    as_read = dataset or memory.dataset(spec, partial(load_dataset, settings, data))
     dataset = with_protocol_labels(as_read, settings.protocol, settings.seed)
     # By the labels as they were read, so that a sweep over noise or rates keeps one metric.
     metric = metric_for(as_read, settings.train.metric)
@@ -119,6 +121,7 @@ def _train(
         post.func.require(dataset.graph)
     if folder.resumed_from.exists():
         dataset = migration.with_old_features(dataset, spec.data, settings.cache_root)
+    clock.enter("preprocessing")
     kept = KeptFeatures(folder, settings.output_root / "features" if ranks.leads else None)
     views = views_of(settings, as_read, kept.graph_of(dataset), device)
     model = views.model
@@ -127,12 +130,13 @@ def _train(
     # Under masking, inference shows the training nodes their own labels.
     splits = ("valid", "test") if model.backbone.graph.masking else SPLITS
     evaluator = Evaluator(dataset, home, settings.train.eval_splits, task, splits)
-    learner = choose_learner(model, settings.train, ranks)
-    loop = Loop(learner, views, settings.pacing.bound, evaluator, settings.train, folder)
+    clock.enter("capture")
+    learner = choose_learner(model, settings.train, ranks, memory.setting_of(spec))
+    loop = Loop(learner, views, settings.pacing.bound, evaluator, settings.train, folder, clock)
+    clock.enter("start")
     code.require_running(spec.code)
     _resume(loop)
     release_freed_memory()
-    prepare, earlier = time.perf_counter() - started, loop.seconds
 
     recorder, saved = Recorder(folder if ranks.leads else None), None
     tracker = partial(settings.tracker.bound, spec.config, folder, dataset.class_names)
@@ -149,22 +153,23 @@ def _train(
             "protocol.inductive": isinstance(views, Inductive),
             "train.metric": metric,
         }
-        result |= _final_scores(loop, post)
+        clock.enter("evaluation")
+        scores, inference = _final_scores(loop, post)
+        result |= scores
         result |= _facts(loop, dataset.class_names)
         if loop.total and result["label_bias"] is None:
             raise InputError("No batch held a training node. Raise backbone.batch_size.")
         score = result["metrics"]["valid"][task.metric]
         result |= beside_baselines(dataset, views.validation_graph, task, score)
-        total = earlier + time.perf_counter() - started
-        result["seconds"] = {"prepare": prepare, "train": loop.seconds, "total": total}
+        clock.enter("saving")
         code.require_running(spec.code)
-        _save(loop, result)
+        _save(loop, result, inference)
         saved = result
     finally:
         recorder.finish(saved)
 
 
-def _save(loop: Loop, result: Row) -> None:
+def _save(loop: Loop, result: Row, inference: float) -> None:
     """result.json comes last, since it marks the run as finished."""
     folder = loop.folder
     checkpoint.save({k: v.cpu() for k, v in loop.selection.weights.items()}, folder.weights)
@@ -172,6 +177,7 @@ def _save(loop: Loop, result: Row) -> None:
     for part in reversed(loop.learner.model.regularizers):
         for name, matrix in part.matrices().items():
             tables.write_matrix(folder, name, matrix, result["class_names"])
+    result["seconds"] = loop.clock.summary() | {"inference": inference}
     write_text(folder.result, json.dumps(result, indent=1))
     for path in (folder.checkpoint, folder.start):
         path.unlink(missing_ok=True)
@@ -194,15 +200,18 @@ def _resume(loop: Loop) -> None:
             log.info("Resuming after step %d of %d", loop.step, loop.total)
 
 
-def _final_scores(loop: Loop, post: Post) -> Row:
-    """Exact scores of the last model and of the chosen one, which is left loaded."""
+def _final_scores(loop: Loop, post: Post) -> tuple[Row, float]:
+    """Exact scores of the last model and of the chosen one, and the seconds of one inference."""
     model, evaluator = loop.learner.model, loop.evaluator
     loop.learner.optimizer.zero_grad()
     release_freed_memory()
+    inferences = []
 
     def scores() -> Row:
         valid_loss = Validation(evaluator.valid_loss)
-        raw, logits = loop.views.final_logits(post, valid_loss)
+        clock = Clock(model.device, ("inference", "post"))
+        raw, logits = loop.views.final_logits(clock.during("post")(post), valid_loss)
+        inferences.append(clock.read()["inference"])
         found = evaluator.final(logits)
         if logits is not raw:
             before = evaluator.final(raw)
@@ -216,7 +225,7 @@ def _final_scores(loop: Loop, post: Post) -> Row:
     model.load_state_dict(loop.selection.weights)
     if loop.selection.step != loop.step:
         chosen = scores()
-    return chosen | {"last": last["metrics"]}
+    return chosen | {"last": last["metrics"]}, min(inferences)
 
 
 def _facts(loop: Loop, class_names: list[str]) -> Row:

@@ -1,7 +1,6 @@
 """The loop that trains every backbone with every regularizer."""
 
 import math
-import time
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from runner.config.settings import Train
 from runner.store import RunFolder
 from runner.tracking import Recorder
 from runner.training import checkpoint
+from runner.training.clock import Clock
 from runner.training.devices import repeatable
 from runner.training.evaluation import Evaluator
 from runner.training.learner import Learner
@@ -31,8 +31,8 @@ class Loop:
     evaluator: Evaluator
     settings: Train
     folder: RunFolder
+    clock: Clock
     step: int = 0
-    seconds: float = 0.0
     totals: EpochTotals = field(default_factory=EpochTotals)
 
     def __post_init__(self) -> None:
@@ -41,13 +41,14 @@ class Loop:
 
     def run(self, recorder: Recorder) -> None:
         learner, totals, leads = self.learner, self.totals, self.learner.ranks.leads
-        started = time.perf_counter() - self.seconds
 
         def write() -> None:
-            state = self.state_dict()
-            if leads:
-                checkpoint.save(state, self.folder.checkpoint)
+            with self.clock.during("saving"):
+                state = self.state_dict()
+                if leads:
+                    checkpoint.save(state, self.folder.checkpoint)
 
+        self.clock.enter("steps")
         if self.total == 0:
             self.evaluate(recorder, {"step": 0, "epoch": 0})
         steps = range(self.step, self.step if self.selection.exhausted else self.total)
@@ -74,9 +75,11 @@ class Loop:
                     self.evaluate(recorder, now | totals.objective(self.step))
                     bar.set_postfix(valid=f"{self.selection.score:.2%}", refresh=False)
                 if epoch_ends or self.selection.exhausted:
-                    recorder.log("epochs", now | totals.objective(self.step) | totals.label_bias())
+                    self.log(
+                        recorder, "epochs", now | totals.objective(self.step) | totals.label_bias()
+                    )
                     totals.clear()
-                self.seconds = time.perf_counter() - started
+                    self.clock.end_epoch()
                 bar.update()
                 between_steps()
                 if self.selection.exhausted:
@@ -90,27 +93,41 @@ class Loop:
             return (self.step - 1) % settings.eval_steps == 0
         return epoch_ends and epoch >= settings.eval_from and epoch % settings.eval_every == 0
 
+    def scores_all_splits(self, epoch: int) -> bool:
+        """Under `eval_splits=auto`: at evaluations 1, 4, 9, 16 and so on, and at the last step."""
+        settings = self.settings
+        if settings.eval_splits != "auto" or self.step == self.total:
+            return True
+        number = epoch // settings.eval_every - (settings.eval_from - 1) // settings.eval_every
+        if settings.eval_steps:
+            number = (self.step - 1) // settings.eval_steps + 1
+        return math.isqrt(number) ** 2 == number
+
+    def log(self, recorder: Recorder, stream: str, row: dict[str, Any]) -> None:
+        with self.clock.during("saving"):
+            recorder.log(stream, row)
+
     def evaluate(self, recorder: Recorder, row: dict[str, Any]) -> None:
-        model = self.learner.model
-        with self.learner.evaluated_weights():
-            progress = partial(self.evaluator.progress, model, self.views.logits)
+        model, in_full = self.learner.model, self.scores_all_splits(row["epoch"])
+        with self.clock.during("evaluation"), self.learner.evaluated_weights():
+            progress = partial(self.evaluator.progress, model, self.views.logits, in_full)
             scores = self.learner.ranks.from_leader(progress)
             if not all(map(math.isfinite, scores.values())):
                 raise Diverged(self.step)
             score = scores[f"valid/{model.task.metric}"]
             self.selection.update(model, self.step, score, scores["valid/nll"])
-        recorder.log("metrics", row | scores)
+        self.log(recorder, "metrics", row | scores)
 
     @property
     def _parts(self) -> dict[str, Any]:
-        """What a checkpoint holds beside the clock, by its stored name."""
-        return {"learner": self.learner, "selection": self.selection, "tally": self.totals}
+        """What a checkpoint holds beside the step, by its stored name."""
+        parts = {"learner": self.learner, "selection": self.selection, "tally": self.totals}
+        return parts | {"clock": self.clock}
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {name: part.state_dict() for name, part in self._parts.items()}
-        return parts | {"step": self.step, "seconds": self.seconds}
+        return {name: part.state_dict() for name, part in self._parts.items()} | {"step": self.step}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.step, self.seconds = state["step"], state["seconds"]
+        self.step = state["step"]
         for name, part in self._parts.items():
             part.load_state_dict(state[name])

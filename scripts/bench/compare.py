@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from backbones.networks.linear import affine
+from propagation.affine import affine
 from propagation.graph import dense
 from propagation.ordering import permuted
 from runner.config.compose import compose

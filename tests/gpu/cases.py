@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from backbones.networks.dropout import dropout
-from backbones.networks.linear import LEAST_GPU_ROWS, affine
+from propagation.affine import LEAST_GPU_ROWS, affine
 from propagation.attention import attend
 from propagation.graph import undirected
 from propagation.masks import drop_, gate_

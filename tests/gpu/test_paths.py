@@ -14,6 +14,7 @@ from propagation.sparse import product
 from regularizers.uniform import LabelSmoothing
 from runner.commands import doctor
 from runner.prediction import predict
+from runner.training import job, worker_memory
 from runner.training.devices import repeatable
 from runner.training.gpu import captured, choice, kernels
 from runner.training.gpu.captured import CapturedLearner
@@ -22,7 +23,7 @@ from runner.training.learner import Learner
 from runner.training.ranks import Ranks
 from runner.training.task import calibration
 from tests.support.graphs import close, tiny
-from tests.support.runs import CPU, build_model, checked, identical, learner_of, small
+from tests.support.runs import CPU, build_model, checked, identical, learner_of, small, weights
 
 CUDA_ERROR = """CUDA error: operation not permitted when stream is capturing
 CUDA kernel errors might be asynchronously reported at some other API call.
@@ -261,3 +262,21 @@ def test_an_old_torch_captures_but_stops_after_a_failed_capture(gpu, simulation,
     with pytest.raises(InputError, match=r"CUDA graph failed .* train\.capture=false"):
         chosen(gpu, mlp())
     simulation.faults.clear()
+
+
+def test_a_worker_copies_a_graph_and_checks_a_setting_once(gpu, train, monkeypatch):
+    configs = [small("graphsage", values={"device": "cuda", "seed": seed}) for seed in (0, 1)]
+    expected, seen, choose = weights(train(configs[1])), [], job.choose_learner
+    for name, value in vars(worker_memory.WorkerMemory(is_on=True)).items():
+        monkeypatch.setattr(worker_memory.memory, name, value)
+
+    def noting(model, *others):
+        seen.append(model.backbone.graph.features)
+        return choose(model, *others)
+
+    monkeypatch.setattr(job, "choose_learner", noting)
+    train(configs[0])
+    monkeypatch.setattr(choice, "_reference_steps", no_compiler)
+    second = train(configs[1])
+    assert second.read_result()["captured"] and seen[0] is seen[1]
+    identical(weights(second), expected)

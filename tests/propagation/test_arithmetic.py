@@ -5,8 +5,8 @@ import copy
 import pytest
 import torch
 
-from backbones.networks.linear import LEAST_PRODUCTS, affine
 from propagation import matmul
+from propagation.affine import LEAST_PRODUCTS, affine
 from propagation.jit import VECTOR_FLOATS, set_threads
 from propagation.kernels.cpu import skipping
 from runner.training.adam import Adam, rate_factor

@@ -4,11 +4,13 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
 from runner.store import failure, states
+from runner.sweep import local, resources
 from tests.support.harness import (
     STEPS,
     TINY,
@@ -128,3 +130,23 @@ def _gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def test_a_job_that_is_crowded_out_of_a_shared_gpu_gets_it_alone(undisturbed, stage, monkeypatch):
+    """The GPU is only pretended: the slots name it, and the jobs run on the CPU."""
+    monkeypatch.setattr(resources, "gpus", lambda runs: 1)
+    monkeypatch.setattr(resources, "cores", lambda: 2)
+    monkeypatch.setattr("torch.cuda.get_device_properties", lambda gpu: Mock(total_memory=80e9))
+    at_once, start = [], local.Pool._start
+
+    def counting(pool, *args):
+        start(pool, *args)
+        at_once.append(len(pool.busy))
+
+    monkeypatch.setattr(local.Pool, "_start", counting)
+    stage.order({0: "exhausts_memory"})
+    succeeds("train", *SWEEP, "device=cpu", "threads=1", "sweep.workers=null")
+
+    assert stage.results() == undisturbed
+    assert stage.steps(0) == sorted([*EVERY_STEP, ACCIDENT_STEP])
+    assert (max(at_once), at_once[-1]) == (2, 1)

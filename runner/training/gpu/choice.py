@@ -24,6 +24,7 @@ from runner.training.gpu.kernels import Disagreement, give_up_kernels, require_c
 from runner.training.learner import Learner
 from runner.training.model import Model
 from runner.training.ranks import Ranks
+from runner.training.worker_memory import memory
 
 log = logging.getLogger("smoothgraph")
 
@@ -36,13 +37,18 @@ Outcome = tuple[Tensor, dict[str, Tensor]]
 """What one step did, in main memory: its class counts, and its other values by name."""
 
 
-def choose_learner(model: Model, settings: Train, ranks: Ranks) -> Learner:
-    """On a GPU, a learner that replays its steps if that works. One log line says which."""
+def choose_learner(
+    model: Model, settings: Train, ranks: Ranks, setting: str | None = None
+) -> Learner:
+    """On a GPU, a learner that replays its steps if that works. One log line says which.
+
+    A `setting` that has passed the checks in this process is not checked again.
+    """
     plain = Learner(model, settings, ranks)
     if model.device.type != "cuda" or not settings.epochs or not plain.steps_per_epoch:
         return plain
     try:
-        captured = _captured(plain, settings)
+        captured = _captured(plain, settings, check=setting not in memory.checked)
     except BrokenAllocator:
         raise
     except (Uncapturable, TooLarge) as reason:
@@ -51,18 +57,23 @@ def choose_learner(model: Model, settings: Train, ranks: Ranks) -> Learner:
         message = "Capturing the steps failed (%s), so they are slower. %s"
         log.warning(message, cause_of(error), "train.capture=false skips it.", exc_info=error)
     else:
+        memory.checked |= {setting} if setting else set()
         log.info("Steps are replayed as a CUDA graph, which agreed with plain torch")
         return captured
     return plain
 
 
-def _captured(plain: Learner, settings: Train) -> CapturedLearner:
+def _captured(plain: Learner, settings: Train, check: bool) -> CapturedLearner:
     """Checks the kernels on this model, and then records the steps and checks those."""
     model = plain.model
     if form_of(model) is not Form.TRITON:
         raise Uncapturable(NO_KERNELS)
     if model.backbone.graph.device != model.device:
         raise Uncapturable("the graph stays in main memory")
+    may_wait = any(map(_is_foreign, model.modules()))
+    if not check:
+        _require_capturable(model, settings, plain.ranks)
+        return CapturedLearner(model, settings, feed_of(model), may_wait)
     # tf32's rounding alone can fail the checks.
     with without_tf32():
         # Some backbones would otherwise first run exact inference when training is over.
@@ -71,7 +82,7 @@ def _captured(plain: Learner, settings: Train) -> CapturedLearner:
         with _trying_kernels():
             require_close("logits", model.logits(), expected, model.precision)
         _require_capturable(model, settings, plain.ranks)
-        feed, may_wait = feed_of(model), any(map(_is_foreign, model.modules()))
+        feed = feed_of(model)
         # All ordinary steps come before the recording, since a graph keeps its memory to itself.
         reference = _reference_steps(plain)
         with _trying_kernels():

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.user_configs import MAIN, default
-from runner.store.reuse import Wish
+from runner.training.reuse import Wish
 
 
 class Once(Action):

@@ -11,11 +11,11 @@ from runner.config.compose import Composer
 from runner.report import closing_table, report
 from runner.report.sections import Layout
 from runner.store.failure import explain
-from runner.store.reuse import USUAL, Wish
 from runner.sweep import execute, sweepers
 from runner.sweep.grid import Grid
 from runner.sweep.local import Pool
 from runner.sweep.plan import Plan, make, requests
+from runner.training.reuse import USUAL, Wish
 
 
 def sweep(

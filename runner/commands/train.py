@@ -19,10 +19,10 @@ from runner.config import user_configs
 from runner.config.compose import Composer, key_of, resolved
 from runner.config.settings import COMPONENTS
 from runner.store import failure
-from runner.store.reuse import Wish, settle
 from runner.sweep.session import Session, is_asked_for
 from runner.tracking.recorder import record_failure
 from runner.training.checks import settings_of
+from runner.training.reuse import Wish, settle
 from runner.training.run import complete, complete_and_print, spec_of
 from runner.training.split_keys import refuse_unread
 

@@ -14,11 +14,11 @@ from runner.search import ensemble, portfolio
 from runner.store import Row, manifest
 from runner.store.metrics import BASELINES, SECONDS, VALID, score_lines
 from runner.store.result import Result
-from runner.store.reuse import Wish
 from runner.sweep import grid, plan
 from runner.sweep.execute import carry_out
 from runner.sweep.plan import Job, Plan
 from runner.training.assembly import load_dataset
+from runner.training.reuse import Wish
 
 MEMBERS_CHOOSE = (
     "backbone",

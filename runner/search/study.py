@@ -26,13 +26,13 @@ from runner.search import own_file, space
 from runner.search.tune import Trial, TuneSettings, best_first
 from runner.store.identity import REPLICATE_KEYS
 from runner.store.result import NAMES
-from runner.store.reuse import Wish
 from runner.sweep import grid, listing, methods, plan
 from runner.sweep.execute import carry_out
 from runner.sweep.grid import Choice, Point
 from runner.sweep.local import Pool
 from runner.sweep.methods import BASELINE
 from runner.sweep.plan import Job, Plan
+from runner.training.reuse import Wish
 
 FILE = "study.yaml"
 

@@ -29,11 +29,11 @@ from runner.store import failure, manifest, write_text
 from runner.store.cache import digest
 from runner.store.identity import flatten
 from runner.store.metrics import VALID
-from runner.store.reuse import USUAL, Wish
 from runner.sweep import grid, plan, preset
 from runner.sweep.execute import carry_out
 from runner.sweep.local import Pool
 from runner.sweep.plan import Job, Plan
+from runner.training.reuse import USUAL, Wish
 
 FORMAT = 1
 SHOWN = 10

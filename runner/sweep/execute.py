@@ -12,12 +12,12 @@ from runner.config.compose import Composer
 from runner.config.defaults import ROOT
 from runner.store import manifest
 from runner.store.failure import Failure
-from runner.store.reuse import USUAL, Wish
 from runner.sweep import launchers, listing, slurm
 from runner.sweep.local import Pool
 from runner.sweep.plan import Job, Plan, by_data, check_with_torch, identified, identify
 from runner.sweep.progress import Progress, Times
 from runner.sweep.session import Session, is_asked_for
+from runner.training.reuse import USUAL, Wish
 from runner.training.split_keys import refuse_unread
 
 Failures = list[tuple[Job, Failure]]

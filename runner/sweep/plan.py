@@ -21,11 +21,11 @@ from runner.store.code import Code
 from runner.store.failure import Failure
 from runner.store.identity import REPLICATE_KEYS, RunSpec, code_of, flatten, targets_of
 from runner.store.manifest import label
-from runner.store.reuse import USUAL, Wish, settle
 from runner.sweep import grid, methods
 from runner.sweep.configs import Configs
 from runner.sweep.session import Session
 from runner.training.checks import check_code, settings_of
+from runner.training.reuse import USUAL, Wish, settle
 
 EXPERIMENT_KEYS = {"name", "report", "methods", "grids", "train", "oom_is_result", "reddit_edition"}
 Shape = Callable[[list[grid.Point]], list[grid.Point]]

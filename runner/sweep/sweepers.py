@@ -20,12 +20,12 @@ from propagation.errors import InputError
 from runner.config.compose import Composer, is_hydras, is_sweep, key_of, parseable, resolved
 from runner.store import manifest
 from runner.store.result import Result
-from runner.store.reuse import Wish
 from runner.sweep import grid
 from runner.sweep.execute import Failures, carry_out
 from runner.sweep.local import Pool
 from runner.sweep.plan import Job, Plan, make
 from runner.sweep.session import Session
+from runner.training.reuse import Wish
 
 # How Optuna's, Nevergrad's and Ax's sweepers are told to maximize. None does so by default.
 MAXIMIZE = {

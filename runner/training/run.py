@@ -17,10 +17,10 @@ from runner.store import RunFolder, code, migration
 from runner.store.identity import IN_MEMORY, RunSpec, layer_choice
 from runner.store.metrics import score_lines
 from runner.store.result import Result
-from runner.store.reuse import Wish, settle
 from runner.tracking.recorder import replay
 from runner.tracking.wandb_tracker import under_agent
 from runner.training.checks import settings_of
+from runner.training.reuse import Wish, settle
 
 if TYPE_CHECKING:
     from runner.data.dataset import Dataset

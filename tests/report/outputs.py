@@ -9,9 +9,9 @@ from runner.report import report
 from runner.store import FORMAT, manifest
 from runner.store.failure import Failure
 from runner.store.identity import code_of
-from runner.store.reuse import USUAL
 from runner.sweep import plan
 from runner.tracking.recorder import record_failure
+from runner.training.reuse import USUAL
 
 CLASSES = ["a_b & c", "=1+1", "<b>$x$"]
 

@@ -5,7 +5,7 @@ import os
 
 from runner.report import closing_table
 from runner.store import manifest
-from runner.store.reuse import Wish
+from runner.training.reuse import Wish
 from tests.report.outputs import edited, finish
 from tests.report.test_caveats import edit
 

@@ -1,4 +1,4 @@
-from runner.store.reuse import Wish
+from runner.training.reuse import Wish
 from tests.report.outputs import Outputs, finish
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from runner.store.failure import explain
-from runner.sweep.process import Stopped, raising_on_signals, show_messages
+from runner.sweep.process import Stopped, collect_less_garbage, raising_on_signals, show_messages
 
 COMMANDS = {
     "train": "train one run, a sweep (-m) or an experiment",
@@ -28,11 +28,14 @@ LEADER_SECONDS = 10
 
 
 def train() -> None:
+    collect_less_garbage()
     sys.exit(main(["train", *sys.argv[1:]]))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        collect_less_garbage()
+        arguments = sys.argv[1:]
     if list(arguments[:1]) in (["-sc"], ["--shell-completion"]):  # Tab completion gives no command.
         arguments = ["train", *arguments]
     name = _parser().parse_args(arguments[:1] or ["--help"]).command

@@ -17,7 +17,7 @@ from omegaconf import DictConfig
 
 from runner.store.failure import Failure, log_in
 from runner.store.identity import RunSpec
-from runner.sweep.process import Stopped, raising_on_signals, show_messages
+from runner.sweep.process import Stopped, collect_less_garbage, raising_on_signals, show_messages
 from runner.sweep.session import run_in_worker
 from runner.training.run import complete_and_print
 
@@ -81,6 +81,7 @@ def _stop_with_the_sweep() -> None:
 
 def main() -> int:
     faulthandler.enable()
+    collect_less_garbage()
     threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
     try:
         with raising_on_signals(), suppress(EOFError, ConnectionError):

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from backbones.base import Batch, Feed, scaled
+from backbones.networks.base import Shape
 from backbones.on_device import OnDevice
 from backbones.sampler import Sample, Sampler
 from propagation.bounds import Count, Fraction
@@ -30,6 +32,11 @@ class GraphSAINT(Sampler):
     """Reweight losses and edges by how often the sampler sees them."""
     coverage: Count = 50
     """About how many times each node is sampled in advance, to estimate those weights."""
+
+    def shape(self) -> Shape:
+        if self.normalize:  # Its weights of the edges are those of one mean over all of them.
+            self.graph = replace(self.graph, relations=None)
+        return super().shape()
 
     def prepare(self) -> None:
         graph = self.graph

@@ -99,8 +99,8 @@ class Sampler(Backbone):
         if self.layer and self.graph.types:
             raise InputError("A graph with several node types has R-GCN's layer. Use layer=sage.")
         keys = {key.name: getattr(self, key.name) for key in fields(Shape)}
-        own = RelationalLayer if self.graph.types else SageLayer
-        keys["layer"] = self.layer or own
+        related = self.graph.types or self.graph.relations is not None
+        keys["layer"] = self.layer or (RelationalLayer if related else SageLayer)
         return Shape(**keys)
 
     def batch(self, epoch: int, index: int) -> Batch:

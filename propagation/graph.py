@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from typing import Any
@@ -23,6 +23,10 @@ Cache = Callable[[str, Mapping[str, Any], Callable[[], Arrays]], Arrays]
 
 def no_cache(name: str, key: Mapping[str, Any], compute: Callable[[], Arrays]) -> Arrays:
     return compute()
+
+
+class NeedsNoWeights(InputError):
+    """A method has met edge weights that it cannot use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,16 @@ class Graph:
     cache: Cache = no_cache
     masking: Masking | None = None
     """Set if the features hold the training labels, so that training must hide some of them."""
+    relations: Csr | None = None
+    """[entries of the adjacency, relations]: the direction and kinds of edges among nodes of one
+    type. Entry (i, j) has the relations by which i hears from j, with their weights."""
+    counted: bool = False
+    """Whether the weights only count repeated edges, so that a method may do without them."""
+
+    def __post_init__(self) -> None:
+        # A copy that was given other edges cannot keep the relations of the old ones.
+        if self.relations is not None and len(self.relations) != self.adjacency.nnz:
+            object.__setattr__(self, "relations", None)
 
     @property
     def num_nodes(self) -> int:
@@ -127,9 +141,25 @@ class Graph:
 
     def require_unweighted(self, method: str, remedy: str = "") -> None:
         if self.weighted:
-            raise InputError(
+            raise NeedsNoWeights(
                 f"{method} cannot use this graph's edge weights. {DROP_WEIGHTS} {remedy}".strip()
             )
+
+    def unweighted(self) -> Graph:
+        relations = None if self.relations is None else self.relations.with_values(None)
+        return replace(self, adjacency=self.adjacency.with_values(None), relations=relations)
+
+    def by_relation(self) -> list[Csr]:
+        """The adjacency's entries of each relation. Without `relations`, it is the only one."""
+        if self.relations is None:
+            return [self.adjacency]
+        matrices = []
+        for number in range(self.relations.num_cols):
+            entries = self.relations.T[number : number + 1]
+            indptr = torch.searchsorted(entries.indices, self.adjacency.indptr, out_int32=True)
+            matrix = self.adjacency.take(indptr, entries.indices)
+            matrices.append(matrix.with_values(entries.values))
+        return matrices
 
     def one_hot(self) -> Tensor:
         """[train, classes]: 1 where a training node has the class, and 0 elsewhere."""
@@ -151,7 +181,9 @@ class Graph:
     def to(self, device: torch.device | str) -> Graph:
         tensors = ("features", "adjacency", "train", "valid", "test", "train_labels")
         types = self.types and replace(self.types, relations=self.types.relations.to(device))
-        return replace(self, types=types, **{n: getattr(self, n).to(device) for n in tensors})
+        moved = {name: getattr(self, name).to(device) for name in tensors}
+        relations = None if self.relations is None else self.relations.to(device)
+        return replace(self, types=types, relations=relations, **moved)
 
     def subgraph(self, nodes: Tensor) -> Graph:
         """These nodes with the edges among them, where node `nodes[i]` gets the id i.
@@ -163,11 +195,14 @@ class Graph:
         rows = self.adjacency[nodes]
         columns = ids[rows.indices]
         adjacency = replace(rows, indices=columns, num_cols=len(nodes)).keep(columns >= 0)
-        types = self.types
+        types, relations = self.types, self.relations
+        if types or relations is not None:
+            entries = row_positions(self.adjacency, nodes)[1][columns >= 0]
         if types:
-            relations = types.relations[row_positions(self.adjacency, nodes)[1]][columns >= 0]
             offsets = offsets_of(ids >= 0)[list(types.offsets)].tolist()
-            types = replace(types, offsets=tuple(offsets), relations=relations)
+            types = replace(types, offsets=tuple(offsets), relations=types.relations[entries])
+        if relations is not None:
+            relations = relations[entries[_cells(adjacency).argsort()]]
         slots = self.train_slot[nodes]
         valid, test = (ids[part].long() for part in (self.valid, self.test))
         return replace(
@@ -180,6 +215,7 @@ class Graph:
             valid=valid[valid >= 0],
             test=test[test >= 0],
             types=types,
+            relations=relations,
         )
 
     def among_targets(self, *, need_edges: bool = True) -> Graph:
@@ -216,30 +252,53 @@ def undirected(sources: Any, targets: Any, num_nodes: int, weights: Any = None) 
     The weights of one direction add up, and the edge gets the larger of its two directions' sums.
     An edge of weight 0 is left out.
     """
+    half = one_way(sources, targets, num_nodes, weights)
+    both = half.maximum(half.T)
+    both.sort_indices()
+    return Csr.from_scipy(both, values=weights is not None)
+
+
+def one_way(sources: Any, targets: Any, num_nodes: int, weights: Any = None) -> Any:
+    """An edge list as a SciPy matrix, without self loops. The weights of repeats add up."""
     import scipy.sparse
 
     sources, targets = np.asarray(sources), np.asarray(targets)
     entries = sources != targets
     if weights is not None:
         entries = entries * np.asarray(weights, np.float64)
-    half = scipy.sparse.csr_array((entries, (sources, targets)), (num_nodes, num_nodes))
-    both = half.maximum(half.T)  # This also drops the self loops, which are stored as 0.
-    both.sort_indices()
+    matrix = scipy.sparse.csr_array((entries, (sources, targets)), (num_nodes, num_nodes))
+    matrix.eliminate_zeros()
     if weights is not None:
-        both.data = both.data.clip(min=np.finfo(np.float32).tiny)
-    return Csr.from_scipy(both, values=weights is not None)
+        matrix.data = matrix.data.clip(min=np.finfo(np.float32).tiny)
+    return matrix
+
+
+def relations_of(adjacency: Csr, matrices: Sequence[Csr]) -> Csr:
+    """`Graph.relations`, from the matrices that `Graph.by_relation` is to give."""
+    stacked, cells = Csr.stack(matrices), _cells(adjacency)
+    entries = torch.cat([torch.searchsorted(cells, _cells(m), out_int32=True) for m in matrices])
+    values = None if adjacency.values is None else stacked.values
+    return Csr(stacked.indptr[:: len(adjacency)].contiguous(), entries, values, adjacency.nnz).T
+
+
+def _cells(matrix: Csr) -> Tensor:
+    """Each entry's place in the dense matrix."""
+    return matrix.row_ids().long() * matrix.num_cols + matrix.indices
 
 
 def dense(features: Features) -> Tensor:
     return features.to_dense() if isinstance(features, Csr) else features
 
 
-def join_columns(features: Features, extra: Tensor) -> Features:
-    """Append dense columns. Rows of `extra` past the end of `features` are left out."""
+def join_columns(features: Features, extra: Features) -> Features:
+    """Append columns. Rows of `extra` past the end of `features` are left out."""
     extra = extra[: len(features)]
-    if isinstance(features, Tensor):
+    if isinstance(features, Tensor) and isinstance(extra, Tensor):
         return torch.cat([features, extra], 1)
     import scipy.sparse
 
-    blocks = [features.to_scipy(), scipy.sparse.csr_array(extra.cpu().numpy())]
+    blocks = [
+        part.to_scipy() if isinstance(part, Csr) else scipy.sparse.csr_array(part.cpu().numpy())
+        for part in (features, extra)
+    ]
     return Csr.from_scipy(scipy.sparse.hstack(blocks, format="csr")).to(features.device)

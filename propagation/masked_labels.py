@@ -1,11 +1,12 @@
 """Training labels as input, with those of the scored nodes hidden (Shi et al., 2021, UniMP).
 
 A node's input gains its own label, if shown, and the mean over its neighbours `steps` times over:
-Y, D⁻¹AY, (D⁻¹A)²Y, ...
+Y, D⁻¹AY, (D⁻¹A)²Y, ... On a graph with relations, each step takes one mean for each of them.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from torch import Tensor
 from propagation.diffusion import Diffusion
 from propagation.graph import Features, Graph, Masking, join_columns
 from propagation.random import key_of, permutation
+
+MOST_PATHS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,4 +52,18 @@ def mask_labels(masking: Masking, seed: int, epoch: int) -> Masked:
 
 def _columns(graph: Graph, nodes: Tensor, labels: Tensor, steps: int) -> Tensor:
     own = labels.new_zeros(graph.num_nodes, labels.shape[1]).index_copy_(0, nodes, labels)
-    return torch.cat(Diffusion(graph.adjacency, 1).hops(own, steps), 1)
+    means, found = [Diffusion(matrix, 1) for matrix in graph.by_relation()], [own]
+    for earlier, later in pairwise(num_paths(graph, steps)):
+        step = means if later > earlier else [Diffusion(graph.adjacency, 1)]
+        found += [mean(x) for x in found[-earlier:] for mean in step]
+    return torch.cat(found, 1)
+
+
+def num_paths(graph: Graph, steps: int) -> list[int]:
+    """How many means each step gives, from step 0 on. Where they would be too many, a step after
+    the first does not tell the relations apart."""
+    relations, counts = 1 if graph.relations is None else graph.relations.num_cols, [1]
+    for _ in range(steps):
+        branched = counts[-1] * relations
+        counts.append(branched if branched <= max(MOST_PATHS, relations) else counts[-1])
+    return counts

@@ -12,12 +12,14 @@ WORK_BUDGET, MIN_ROUNDS, MAX_ROUNDS = 100_000_000, 6, 100
 QR_ROWS = 8192
 
 
-def spectral_embedding(adjacency: Csr, width: int, tolerance: float = 1e-5) -> Tensor:
+def spectral_embedding(
+    adjacency: Csr, width: int, tolerance: float = 1e-5, *, rounds: int = 0, spare: int = 16
+) -> Tensor:
     """[nodes, width]: the leading unit eigenvectors of D_τ^-½ (A + τ/n · 11ᵀ) D_τ^-½.
 
     τ is the mean degree and D_τ = D + τI. Chebyshev-filtered subspace iteration needs only
     products with a block of vectors, so time and memory are linear in the graph. Columns past
-    the number of nodes are 0.
+    the number of nodes are 0. Few `rounds` and `spare` vectors give a rough embedding quickly.
     """
     count = len(adjacency)
     degrees = adjacency.totals
@@ -29,8 +31,8 @@ def spectral_embedding(adjacency: Csr, width: int, tolerance: float = 1e-5) -> T
         return (adjacency @ scaled).add_(scaled.sum(0), alpha=tau / count).mul_(scale)
 
     start = torch.Generator().manual_seed(0)
-    basis = torch.randn(count, min(count, width + 16), generator=start).to(adjacency.device)
-    rounds = min(max(WORK_BUDGET // max(adjacency.nnz, 1), MIN_ROUNDS), MAX_ROUNDS)
+    basis = torch.randn(count, min(count, width + spare), generator=start).to(adjacency.device)
+    rounds = rounds or min(max(WORK_BUDGET // max(adjacency.nnz, 1), MIN_ROUNDS), MAX_ROUNDS)
     for done in range(rounds + 1):
         basis = _orthonormal(basis)
         image = apply(basis)

@@ -1,4 +1,7 @@
-"""The R-GCN layer: a node's own type's weight, plus one weight and one mean per relation."""
+"""The R-GCN layer: a node's own type's weight, plus one weight and one mean per relation.
+
+With the two directions of an edge as the relations, it is Dir-GNN's SAGE (Rossi et al., 2023).
+"""
 
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -9,11 +12,10 @@ from torch import Tensor
 
 from backbones.networks.layer import Layer, Place
 from backbones.networks.linear import affine, uniform
-from propagation.errors import InputError
 from propagation.graph import Features, Graph, dense
 from propagation.products import mix_rows
 from propagation.sampling.blocks import Block, compact
-from propagation.sampling.relations import Grouped, by_relation
+from propagation.sampling.relations import Grouped, grouped, weight_counts
 from propagation.sparse import Padded
 
 
@@ -23,24 +25,21 @@ class RelationalLayer(Layer):
 
     def __init__(self, place: Place) -> None:
         super().__init__()
-        types, width_in, width_out = place.graph.types, place.width_in, place.width_out
-        assert types
-        if place.residual or place.self_loops:
-            raise InputError(
-                "R-GCN has neither backbone.residual nor backbone.self_loops. Set both to false."
-            )
-        self.weight = uniform(width_in, len(types.names) + types.num_relations, width_in, width_out)
-        self.bias = uniform(width_in, len(types.names), width_out)
+        width_in, width_out = place.width_in, place.width_out
+        types, relations = weight_counts(place.graph)
+        self.weight = uniform(width_in, types + relations, width_in, width_out)
+        self.bias = uniform(width_in, types, width_out)
+        self.skip = uniform(width_in, width_in, width_out) if place.residual else None
+        self.with_loops = place.self_loops
 
     def edges(self, graph: Graph, block: Block) -> Grouped:
-        assert graph.types
-        return by_relation(block, graph.types)
+        return grouped(block, graph, self.with_loops)
 
     def gathered(self, block: Block) -> tuple[Tensor, Grouped]:
         """The nodes ascend, so those with features come first."""
-        grouped: Any = block.edges
-        nodes, means = compact(grouped.means)
-        return nodes, replace(grouped, means=means)
+        edges: Any = block.edges
+        nodes, means = compact(edges.means)
+        return nodes, replace(edges, means=means)
 
     def forward(self, x: Features, edges: Grouped) -> Tensor:
         # The size of a sparse product depends on the values, so a padded batch cannot have one.
@@ -49,8 +48,11 @@ class RelationalLayer(Layer):
             groups: list[Features] = list(means.split(edges.sizes))
         else:
             groups = [means[a:b] for a, b in pairwise(accumulate(edges.sizes, initial=0))]
-        biases = [*self.bias, *[None] * (len(self.weight) - len(self.bias))]
-        parts = torch.cat([affine(*args) for args in zip(groups, self.weight, biases, strict=True)])
+        weights, types = list(self.weight), len(self.bias)
+        if self.skip is not None:  # A linear map of the input adds to a node's own weight.
+            weights[:types] = [own + self.skip for own in weights[:types]]
+        biases = [*self.bias, *[None] * (len(weights) - types)]
+        parts = torch.cat([affine(*args) for args in zip(groups, weights, biases, strict=True)])
         return edges.sums @ parts
 
     def combine(self, stored: Features, block: Block) -> Tensor:

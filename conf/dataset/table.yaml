@@ -35,8 +35,10 @@ text_columns: ${default:}
 date_columns: ${default:}
 # a list of numbers in each cell
 vector_columns: ${default:}
-# whether a spectral embedding of the edges joins the features
-structure: ${default:}
+# Groups of inputs, each true or false. null: a comparison on validation decides.
+columns: ${default:}  # the columns above, and the file of features
+bins: ${default:}  # numbers as quantile bins too
+structure: ${default:}  # a spectral embedding of the edges
 # impute | error
 missing: ${default:}
 # for each text column
@@ -48,6 +50,10 @@ source_column: ${default:}
 target_column: ${default:}
 # the edges' weights; 0 is no edge
 weight_column: ${default:}
+# the kinds of edge, each of which is a relation
+kind_column: ${default:}
+# the columns of the edges whose means join each node's features
+edge_columns: ${default:}
 # the end that names another kind of node, as item_id beside a table of users
 other_nodes_column: ${default:}
 # null: the first row that holds node ids

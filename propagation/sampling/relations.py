@@ -6,10 +6,12 @@ from typing import Self, cast
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from propagation.graph import Types
+from propagation.graph import Graph
 from propagation.padding import Room
-from propagation.sampling.blocks import Block
+from propagation.products import row_means
+from propagation.sampling.blocks import Block, add_self_loops
 from propagation.sparse import Csr, offsets_of
 
 
@@ -44,19 +46,36 @@ class Grouped:
         )
 
 
-def by_relation(block: Block, types: Types) -> Grouped:
+def weight_counts(graph: Graph) -> tuple[int, int]:
+    """How many weights serve the node types, and how many the relations."""
+    if graph.types:
+        return len(graph.types.names), graph.types.num_relations
+    return 1, cast(Csr, graph.relations).num_cols
+
+
+def grouped(block: Block, graph: Graph, self_loops: bool = False) -> Grouped:
+    """With `self_loops`, a target joins each of its means, with weight 1."""
     own, positions = block.own, cast(Tensor, block.positions)
-    count, device, num_types = len(own), own.device, len(types.names)
-    bounds = torch.tensor(types.offsets[1:], device=device)
-    node_types = torch.bucketize(block.targets, bounds, right=True)
-    relations = types.relations.index_select(0, positions).int() + num_types
+    count, device, (num_types, num_relations) = len(own), own.device, weight_counts(graph)
+    rows, columns, values = block.edges.row_ids(), block.edges.indices, None
+    if graph.types:
+        bounds = torch.tensor(graph.types.offsets[1:], device=device)
+        node_types = torch.bucketize(block.targets, bounds, right=True).int()
+        relations = graph.types.relations.index_select(0, positions).int()
+    else:  # An edge may belong to several relations.
+        listed = cast(Csr, graph.relations)[positions.long()]
+        node_types, relations = rows.new_zeros(count), listed.indices
+        rows, columns, values = listed.per_entry(rows), listed.per_entry(columns), listed.values
     # The rows are in order already, so a stable sort by weight orders by weight, then row.
-    kinds, order = torch.cat([node_types.int(), relations]).sort(stable=True)
-    rows = torch.cat([torch.arange(count, dtype=torch.int32, device=device), block.edges.row_ids()])
+    kinds, order = torch.cat([node_types, relations + num_types]).sort(stable=True)
+    rows = torch.cat([torch.arange(count, dtype=torch.int32, device=device), rows])
     pairs, degrees = (kinds.long() * count + rows[order]).unique_consecutive(return_counts=True)
-    columns = torch.cat([own.int(), block.edges.indices])[order]
-    edges = Csr(offsets_of(degrees), columns, None, block.edges.num_cols)
-    sizes = (pairs // max(count, 1)).bincount(minlength=num_types + types.num_relations).tolist()
+    values = None if values is None else F.pad(values, (count, 0), value=1)[order]
+    columns = torch.cat([own.int(), columns])[order]
+    edges = Csr(offsets_of(degrees), columns, values, block.edges.num_cols)
+    sizes = (pairs // max(count, 1)).bincount(minlength=num_types + num_relations).tolist()
     one_each = torch.arange(len(pairs) + 1, dtype=torch.int32, device=device)
     owners = Csr(one_each, (pairs % max(count, 1)).int(), None, count)
-    return Grouped(edges.with_values(edges.per_entry(1 / degrees)), owners.T, sizes)
+    if self_loops:
+        edges = add_self_loops(edges, own[owners.indices])
+    return Grouped(row_means(edges), owners.T, sizes)

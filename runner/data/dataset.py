@@ -1,16 +1,18 @@
 """A graph together with what the model must not see: held-out labels and the user's names."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from propagation.graph import Graph
 from propagation.sparse import Csr
 from runner.data.fit import STRUCTURAL, Fit
+from runner.data.inputs import Profile
 from runner.data.raw import has_label
 from runner.data.storage import unpacked
 from runner.store.cache import digest
@@ -53,6 +55,8 @@ class Dataset:
     """False if the run uses the data's own split, and the data has only that one."""
     named: bool = False
     """Whether it is one of the shipped data sets, whose scores stand beside published ones."""
+    profile: Profile | None = None
+    """Set if the features say something about the edges, so that a subgraph needs its own."""
 
     @property
     def multi_label(self) -> bool:
@@ -71,7 +75,8 @@ class Dataset:
     def content(self) -> str:
         """A hash of all that a run reads. A graph in memory enters a run's id by it."""
         parts = ("features", "adjacency", "train", "valid", "test", "types")
-        return digest([self.labels, self.class_names, *(getattr(self.graph, p) for p in parts)])
+        read = [self.labels, self.class_names, *(getattr(self.graph, part) for part in parts)]
+        return digest(read if self.graph.relations is None else [*read, self.graph.relations])
 
     @property
     def negatives(self) -> int:
@@ -84,6 +89,16 @@ class Dataset:
         if self.packed_ids is None:
             return np.arange(len(self.rows)), self.rows
         return np.array(unpacked(self.packed_ids), dtype=object), self.rows
+
+    def in_file_order(self, nodes: Tensor) -> Tensor:
+        """The stored order of a large graph follows its edges, those of held-out nodes included."""
+        rows = torch.tensor(self.rows)
+        return rows[torch.isin(rows, nodes)]
+
+    def subgraph(self, graph: Graph, nodes: Tensor) -> Graph:
+        """That of `graph`, which has this data's nodes. Its features count only its own edges."""
+        part = graph.subgraph(nodes)
+        return replace(part, features=self.profile.among(nodes)) if self.profile else part
 
     def accuracy(self, predicted: Tensor, nodes: Tensor) -> float:
         """The share of `nodes` whose class is `predicted[i]`, given in the same order."""

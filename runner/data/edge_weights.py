@@ -35,19 +35,24 @@ def checked(weights: Any, count: int, origin: str) -> np.ndarray:
     return weights
 
 
-def unit_of(adjacency: Csr, seen: Tensor | None = None) -> float | None:
-    """The mean weight, or None if all edges weigh the same. Only edges among `seen` nodes count."""
+def scale_of(
+    adjacency: Csr, seen: Tensor | None, fit: Fit | None, counted: bool
+) -> tuple[float | None, float | None]:
+    """`Fit.weight_unit` and `typical_weight`. Counts of repeats have one unit in every graph."""
+    if fit:
+        return fit.weight_unit if counted else _unit_in(adjacency, fit), fit.typical_weight
     values = _varying(adjacency, seen)
-    return None if values is None else float(values.mean(dtype=np.float64))
+    if values is None or (counted and values.max() == 1):
+        return None, None
+    return float(values.mean(dtype=np.float64)), float(np.exp(_logs(values).mean(dtype=np.float64)))
 
 
-def typical_of(adjacency: Csr, seen: Tensor | None) -> float | None:
-    """Like `unit_of`, but the geometric mean, which a few heavy edges hardly move."""
-    values = _varying(adjacency, seen)
-    return None if values is None else float(np.exp(_logs(values).mean(dtype=np.float64)))
+def unit_of(adjacency: Csr) -> float | None:
+    """The mean weight, or None if all edges weigh the same."""
+    return scale_of(adjacency, None, None, counted=False)[0]
 
 
-def unit_in(adjacency: Csr, fit: Fit) -> float | None:
+def _unit_in(adjacency: Csr, fit: Fit) -> float | None:
     """What to divide another graph's weights by. They are refused if their unit is in doubt."""
     if fit.weight_unit is None or not adjacency.nnz:
         return fit.weight_unit

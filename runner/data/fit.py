@@ -16,10 +16,12 @@ STRUCTURAL = "its features include a spectral embedding of the training graph"
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """Plain JSON, stored with each run. Apart from `class_names`, no label has a part in it.
+    """Plain JSON, stored with each run. No test label has a part in it, but for `class_names`.
 
-    width, sparse: the number of features, and whether they are CSR before normalisation.
+    width, sparse: the number of the reader's features, and whether they are CSR.
     reader: the reader's own part, `RawGraph.fit`. For a table, its columns and their encoders.
+    inputs: the chosen groups of inputs; see `runner.data.inputs`. None is the reader's features,
+        with a spectral embedding if there are none or the reader's fit has `structure`.
     moments: each feature's mean and deviation, under `dataset.normalize=standardize`.
     weight_unit: what the edge weights were divided by, or None if the graph had none.
     typical_weight: their geometric mean, by which weights in another unit are noticed.
@@ -33,6 +35,7 @@ class Fit:
     width: int | None = None
     sparse: bool | None = None
     reader: Mapping[str, Any] | None = None
+    inputs: Mapping[str, Any] | None = None
     moments: list[list[float]] | None = None
     weight_unit: float | None = None
     typical_weight: float | None = None

@@ -19,7 +19,7 @@ def cache_key(options: Options, inductive: bool | None) -> dict[str, Any]:
     """What decides the `Training`, beside the files."""
     split = file_digest(options.split_file) if options.split_file else options.split
     changed = {"split": split, "normalize": _standardizes(options), "inductive": inductive}
-    return asdict(options) | changed
+    return asdict(replace(options, directed=None, profile=None)) | changed
 
 
 def finished(raw: RawGraph, options: Options, inductive: bool | None) -> RawGraph:
@@ -34,7 +34,7 @@ def finished(raw: RawGraph, options: Options, inductive: bool | None) -> RawGrap
     train = splits.choose(options, raw.labels, [*(raw.class_names or ())], given, raw.unknown)[0]
     if inductive is None:
         inductive = is_by_time(options, raw.by_time)
-    raw = raw.learn(Training(train, inductive, _standardizes(options)))
+    raw = replace(raw.learn(Training(train, inductive, _standardizes(options))), learn=None)
     if not inductive or raw.features is None:
         return raw
     # The form of the features decides the order of sums, so later nodes must not choose it.

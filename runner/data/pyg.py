@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from propagation.errors import InputError
-from runner.data.raw import RawGraph, one_way_notes
+from runner.data.raw import RawGraph
 
 
 def raw_of(data: Any, need_labels: bool) -> RawGraph:
@@ -25,7 +25,7 @@ def raw_of(data: Any, need_labels: bool) -> RawGraph:
     if any(len(columns) not in (0, 1, count) for columns in masks):
         raise InputError("The PyG graph's masks should have the same number of columns, or one.")
     splits = [[part[i % len(part)] if part else None for part in masks] for i in range(count)]
-    notes = one_way_notes(*edges) if edges.dtype.kind == "i" and edges.shape[:-1] == (2,) else []
+    notes = []
     if weights is None and data.edge_attr is not None:
         notes.append("edge_attr is not used. If it holds weights, give them as edge_weight.")
     features = _features(data.x)

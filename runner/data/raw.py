@@ -1,13 +1,20 @@
 """What a reader returns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-MAX_CLASSES = 10_000
+MAX_CLASSES, MAX_CATEGORIES = 10_000, 1000
 MAX_SPARSE_DENSITY = 0.05
+# The groups of inputs. Each is named after the key of `dataset` that settles it.
+COLUMNS, BINS, PROFILE, DIRECTED, STRUCTURE = "columns", "bins", "profile", "directed", "structure"
+# These are followed by a column's name: whole numbers as categories, a column of the edges as
+# each node's mean, and one as the kinds of edge.
+CODES, MEANS, KINDS = "codes:", "means:", "kinds:"
+# Each column that is tried in one of those forms costs the comparison a fit.
+MOST_TRIED = 16
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,8 @@ class Training:
 class RawGraph:
     """A graph as its files hold it, in NumPy arrays. Nodes are numbered from 0.
 
-    edges: (sources, targets). Direction and self loops do not matter, nor do duplicates, unless
-        there are weights.
+    edges: (sources, targets). Self loops do not matter, nor do duplicates, unless there are
+        weights. The direction matters only under `dataset.directed`.
     labels: each node's class number, or -1 if it has none. With several labels a node, a
         boolean [nodes, classes] matrix, in which a node without labels has a row of False.
         Such a row is a negative if a split includes it; see `splits.labelled_nodes`.
@@ -49,7 +56,10 @@ class RawGraph:
     unknown: with several labels a node, a mask of the rows of False that are never negatives.
     by_time: whether `splits` puts the later nodes after the training nodes.
     other_splits: whether the files hold further splits, which the settings pass over.
-    add_structure: whether the edges supply features beside `features`.
+    offer: for a table, the groups of inputs that it has, each True to use it, False not to, or
+        None to let `comparison` decide. `numbers` has the places of its columns of numbers.
+    edge_columns: by name, [edges, width] matrices. A sparse one has a 1 for each edge's category.
+    counted: whether, without `weights`, an edge weighs as much as it is listed.
     sparse: whether to store the features as CSR. By default, their density decides.
     learn: for a reader whose features depend on the split. It is called once the split is chosen,
         and gives the graph with its features. Such a reader has the attribute `learns = True`.
@@ -69,11 +79,14 @@ class RawGraph:
     warnings: Sequence[str] = ()
     unknown: Any = None
     by_time: bool = False
-    add_structure: bool = False
     sparse: bool | None = None
     learn: Callable[[Training], "RawGraph"] | None = None
     weights: Any = None
     other_splits: bool = False
+    offer: Mapping[str, bool | None] | None = None
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    edge_columns: Mapping[str, Any] = field(default_factory=dict)
+    counted: bool = False
 
 
 def has_label(labels: Any) -> Any:
@@ -81,15 +94,8 @@ def has_label(labels: Any) -> Any:
     return labels >= 0 if labels.ndim == 1 else labels.any(1)
 
 
-def one_way_notes(sources: np.ndarray, targets: np.ndarray) -> list[str]:
-    """A line for the summary, if some edges are listed in one direction only."""
-
-    def count(first: np.ndarray, second: np.ndarray) -> int:
-        pairs = ((first.astype(np.int64) << 32) + second)[first != second]
-        pairs.sort()
-        return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + bool(len(pairs))
-
-    edges = count(np.minimum(sources, targets), np.maximum(sources, targets))
-    one_way = 2 * edges - count(sources, targets)
-    line = f"{one_way:,} of the {edges:,} edges are listed one way only, and were made two-way."
-    return [line] if one_way else []
+def spread(places: np.ndarray, size: int) -> np.ndarray:
+    """Up to `size` of the places, in their order. A fixed stride could meet a period of theirs."""
+    if len(places) <= size:
+        return places
+    return places[np.sort(np.random.default_rng(0).choice(len(places), size, replace=False))]

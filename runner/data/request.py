@@ -33,6 +33,8 @@ class Options:
     normalize: Literal["none", "rows", "rows_capped", "rows_signed", "standardize"] = "none"
     reorder: Literal["auto", True, False] = "auto"
     edge_weights: bool = True
+    directed: Literal["auto", True, False] | None = None
+    profile: bool | None = None
 
     def __post_init__(self) -> None:
         if self.split not in SPLIT_KINDS and not self.split.lower().endswith(".npz"):

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 
 from propagation.errors import DROP_WEIGHTS, InputError
-from propagation.graph import Arrays, Cache, Features, join_columns, no_cache, undirected
+from propagation.graph import Arrays, Features, undirected
 from propagation.sparse import MAX_ENTRIES, Csr
 from runner.data import edge_weights
+from runner.data.edge_list import EdgeList
 from runner.data.features import stored_form
 from runner.data.fit import Fit
 from runner.data.formats import numbered
@@ -18,12 +19,11 @@ from runner.data.request import Options
 from runner.data.splits import PARTS, node_numbers
 
 REORDER_FROM_NODES = 100_000
-STRUCTURE_WIDTH = 64
 MAX_EDGES = MAX_ENTRIES // 2
 
 
 def to_arrays(
-    raw: RawGraph, origin: str, options: Options, fit: Fit | None = None, cache: Cache = no_cache
+    raw: RawGraph, origin: str, options: Options, fit: Fit | None = None, edge_list: bool = False
 ) -> Arrays:
     """Edges and features follow the stored order; labels, splits and ids the original one.
 
@@ -59,7 +59,12 @@ def to_arrays(
         about["reader"]["notes"].append(f"The edge weights are not used, since {cause}.")
     if raw.node_counts is None:
         offsets = [0, len(labels)]
-        adjacency = _untyped(raw, weighted, len(labels), origin)
+        keep = edge_list or raw.offer is not None
+        adjacency, listed = _untyped(raw, weighted, len(labels), origin, keep)
+        arrays, about["one_way"] = arrays | listed, adjacency.nnz > len(raw.edges[0])
+        del listed
+    elif options.directed is True or options.profile:
+        raise InputError("dataset.directed and dataset.profile need a graph with one node type.")
     elif raw.weights is not None and weighted:
         raise InputError(f"{origin}: edge weights need a graph with one node type. {DROP_WEIGHTS}")
     elif reorder is True:
@@ -87,9 +92,9 @@ def to_arrays(
         adjacency = permuted(adjacency, order)
         features = None if features is None else features[order]
         rows[order.numpy()] = np.arange(len(labels))
-    if features is None or about["reader"]["structural"]:
-        embedding = _from_structure(adjacency, origin, cache)
-        features = embedding if features is None else join_columns(features, embedding)
+        if "ends" in arrays:
+            arrays["ends"] = rows.astype(np.int32)[arrays["ends"]]
+    features = torch.empty(len(adjacency), 0) if features is None else features
     arrays |= {"rows": rows, "about": packed(about)}
     return arrays | matrix_arrays("adjacency", adjacency) | matrix_arrays("features", features)
 
@@ -97,14 +102,25 @@ def to_arrays(
 def reader_facts(raw: RawGraph) -> dict[str, Any]:
     """What a reader says beside the graph."""
     lines = {"notes": list(raw.notes), "warnings": list(raw.warnings)}
-    structural = raw.features is None or raw.add_structure
-    facts = {"structural": structural, "featureless": raw.features is None, "by_time": raw.by_time}
-    return {"fit": raw.fit, "other_splits": raw.other_splits, **facts, **lines}
+    inputs = {"offer": raw.offer, "numbers": raw.numbers, "edge_columns": [*raw.edge_columns]}
+    splits = {"by_time": raw.by_time, "other_splits": raw.other_splits}
+    return {"fit": raw.fit, "counted": raw.counted, **inputs, **splits, **lines}
 
 
-def structure_width(num_nodes: int) -> int:
-    """The number of features that a graph without any gets from its edges."""
-    return max(1, min(STRUCTURE_WIDTH, num_nodes // 4))
+def keeps_edge_list(options: Options, fit: Fit | None) -> bool:
+    """A table keeps it in any case."""
+    return bool(options.directed or options.profile or (fit and fit.inputs))
+
+
+def edge_list_from(
+    arrays: Arrays, names: list[str], adjacency: Csr, unit: float | None
+) -> EdgeList:
+    """`adjacency` is in units already. Without listed weights, each row counts once."""
+    ends, weights = arrays["ends"], None
+    if adjacency.values is not None:
+        weights = arrays.get("weights", np.ones(ends.shape[1], np.float32)) / unit
+    columns = {name: matrix_from(f"edge_column{n}", arrays) for n, name in enumerate(names)}
+    return EdgeList(adjacency, ends, weights, columns)
 
 
 def matrix_arrays(name: str, matrix: Features) -> Arrays:
@@ -169,15 +185,27 @@ def _edges(edges: Any, num_sources: int, num_targets: int, origin: str) -> list[
     return checked
 
 
-def _untyped(raw: RawGraph, weighted: bool, num_nodes: int, origin: str) -> Csr:
+def _untyped(raw: RawGraph, weighted: bool, num_nodes: int, origin: str, keep: bool) -> Any:
+    """The adjacency, and if they are to be kept, the arrays of an `EdgeList`."""
     sources, targets = _edges(raw.edges, num_nodes, num_nodes, origin)
-    weights = None
+    weights, kept = None, sources != targets
+    if np.shape(raw.weights) == sources.shape:  # An edge of weight 0 is no edge, in any case.
+        kept &= np.asarray(raw.weights) != 0
     if weighted and raw.weights is not None:
-        weights = edge_weights.checked(raw.weights, len(sources), origin)
-    elif np.shape(raw.weights) == sources.shape:  # An edge of weight 0 is still no edge.
-        kept = np.asarray(raw.weights) != 0
+        weights = edge_weights.checked(raw.weights, len(sources), origin)[kept]
+    if not kept.all():
         sources, targets = sources[kept], targets[kept]
-    return undirected(sources, targets, num_nodes, weights)
+    listed = {} if weights is None else {"weights": weights}
+    if weighted and raw.counted and weights is None:
+        weights = np.ones(len(sources))
+    adjacency = undirected(sources, targets, num_nodes, weights)
+    if not keep:
+        return adjacency, {}
+    listed["ends"] = np.stack([sources, targets])
+    for number, matrix in enumerate(raw.edge_columns.values()):
+        column = stored_form(matrix, origin, as_csr=not isinstance(matrix, np.ndarray))
+        listed |= matrix_arrays(f"edge_column{number}", column[torch.tensor(kept).nonzero()[:, 0]])
+    return adjacency, listed
 
 
 def _typed(raw: RawGraph, offsets: list[int], origin: str) -> tuple[Csr, np.ndarray, int]:
@@ -202,17 +230,3 @@ def _typed(raw: RawGraph, offsets: list[int], origin: str) -> tuple[Csr, np.ndar
     type_of = np.repeat(np.arange(len(names), dtype=np.int16), sizes)
     hearers = np.repeat(type_of, adjacency.degrees.numpy())
     return adjacency, table[hearers, type_of[adjacency.indices.numpy()]], len(relation_of)
-
-
-def _from_structure(adjacency: Csr, origin: str, cache: Cache) -> torch.Tensor:
-    from propagation.spectral import spectral_embedding
-
-    if adjacency.nnz == 0:
-        raise InputError(f"{origin} has neither features nor edges, so there is nothing to learn.")
-    adjacency = edge_weights.in_units(adjacency, edge_weights.unit_of(adjacency))
-    width = structure_width(len(adjacency))
-    # Cached apart, since a table is read again for each split.
-    key = {"adjacency": adjacency, "width": width}
-    unit = cache("structure", key, lambda: {"value": spectral_embedding(adjacency, width).numpy()})
-    # Unit eigenvectors shrink as the graph grows; a network wants inputs of order one.
-    return torch.from_numpy(unit["value"]).float() * len(adjacency) ** 0.5

@@ -100,7 +100,9 @@ def from_memory(folder: RunFolder, result: Result, settings: Settings, graph: An
             "This run was trained on a Dataset, so it does not know how to prepare a Data object. "
             "Pass from_pyg(data, fit=dataset.fit), with the options used in training."
         )
-    options = {field.name: section[field.name] for field in fields(Options)}
+    options = {
+        field.name: section[field.name] for field in fields(Options) if field.name in section
+    }
     if old:
         graph = migration.old_pyg(graph, options)
     if section["_target_"] == IN_MEMORY:

@@ -2,30 +2,36 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import torch
 
 from propagation.errors import TooLarge
-from propagation.graph import Graph
+from propagation.graph import Graph, NeedsNoWeights
 from propagation.jit import set_threads
 from runner.config.settings import Section, Settings
 from runner.data import loading
 from runner.data.dataset import Dataset
+from runner.data.fit import Fit
 from runner.data.request import Request
 from runner.store import Row
 from runner.training.checks import bound_backbone
 from runner.training.devices import place
 from runner.training.gpu.kernels import choose_kernels
 from runner.training.model import Model
+from runner.training.protocol import with_protocol_labels
 from runner.training.task import task_of
 
 
-def load_dataset(settings: Settings, fingerprint: Row | None = None) -> Dataset:
-    """With the `fingerprint` in a run's id, other data is refused."""
+def load_dataset(
+    settings: Settings, fingerprint: Row | None = None, own_fit: Fit | None = None
+) -> Dataset:
+    """With the `fingerprint` in a run's id, other data is refused. `own_fit` is a stored run's."""
     set_threads(settings.threads or torch.get_num_threads())
     request = Request.of(settings.dataset.values, settings.cache_root)
     places, inductive = (settings.data_root, settings.cache_root), settings.protocol.given_inductive
-    return loading.load(request, *places, expected=fingerprint, inductive=inductive)
+    protocol = partial(with_protocol_labels, protocol=settings.protocol, seed=settings.seed)
+    return loading.load(request, *places, None, fingerprint, inductive, own_fit, protocol)
 
 
 def for_scoring(settings: Settings) -> Settings:
@@ -48,6 +54,15 @@ def build_model(settings: Settings, graph: Graph, device: torch.device) -> Model
 
 
 def _assemble(settings: Settings, graph: Graph, device: torch.device) -> Model:
+    """Weights that only count repeated edges are dropped for a method that cannot use them."""
+    if graph.counted:
+        with suppress(NeedsNoWeights):
+            return _from_parts(settings, graph, device)
+        graph = graph.unweighted()
+    return _from_parts(settings, graph, device)
+
+
+def _from_parts(settings: Settings, graph: Graph, device: torch.device) -> Model:
     graph = settings.features.bound(graph)
     torch.manual_seed(settings.seed)
     backbone = bound_backbone(settings)(graph, settings.seed)

@@ -7,7 +7,7 @@ import torch
 from propagation.bounds import Count, Fraction, Natural, OpenFraction, ignoring_name
 from propagation.diffusion import propagate_labels
 from propagation.graph import Graph, join_columns
-from propagation.masked_labels import with_labels
+from propagation.masked_labels import num_paths, with_labels
 from propagation.spectral import spectral_embedding
 
 
@@ -30,7 +30,7 @@ def labels(graph: Graph, *, residual: Fraction = 0.1, steps: Natural = 2) -> Gra
 @ignoring_name
 def masked_labels(graph: Graph, *, share: OpenFraction = 0.25, steps: Natural = 2) -> Graph:
     """Training labels as input. Each epoch shows a `share` of them, and scores the others."""
-    columns = (steps + 1) * graph.num_classes
+    columns = sum(num_paths(graph, steps)) * graph.num_classes
     # Inference and the epoch each hold the joined features. A sparse value also has its column.
     floats = 2 * (graph.features.nbytes / 4 + 3 * graph.num_nodes * columns)
     graph.require_memory(floats, "its labels", "Lower features.steps, or set features=raw.")

@@ -27,7 +27,7 @@ def with_protocol_labels(dataset: Dataset, protocol: Protocol, seed: int) -> Dat
 
     def shuffled(nodes: Tensor, purpose: str) -> tuple[Tensor, np.random.Generator]:
         rng = np.random.default_rng(key_of(seed, purpose))
-        return in_file_order(dataset, nodes)[rng.permutation(len(nodes))], rng
+        return dataset.in_file_order(nodes)[rng.permutation(len(nodes))], rng
 
     if protocol.label_rate < 1:
         order, _ = shuffled(train, "label rate")
@@ -64,23 +64,17 @@ def _shifted(labels: Tensor, shifts: Tensor, classes: int) -> Tensor:
     return labels.gather(1, (torch.arange(classes) - shifts[:, None]) % classes)
 
 
-def in_file_order(dataset: Dataset, nodes: Tensor) -> Tensor:
-    """The stored order of a large graph follows its edges, those of held-out nodes included."""
-    rows = torch.tensor(dataset.rows)
-    return rows[torch.isin(rows, nodes)]
-
-
 def seen_part(dataset: Dataset, graph: Graph, targets: Tensor) -> tuple[Graph, Tensor]:
     """The subgraph of these nodes to classify, and the id in `graph` of each of them.
 
     Nodes of other types join it if a path leads to them that passes no other node to classify.
     """
-    targets = in_file_order(dataset, targets)
+    targets = dataset.in_file_order(targets)
     if graph.types:
         return graph.subgraph(_with_other_types(graph, targets)), targets.sort().values
     if len(targets) >= REORDER_FROM_NODES:
         targets = targets[locality_order(graph.subgraph(targets).adjacency).long()]
-    return graph.subgraph(targets), targets
+    return dataset.subgraph(graph, targets), targets
 
 
 def _with_other_types(graph: Graph, targets: Tensor) -> Tensor:

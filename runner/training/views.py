@@ -10,6 +10,7 @@ import logging
 import torch
 from torch import Tensor
 
+from backbones.layers.relational import RelationalLayer
 from propagation.errors import InputError
 from propagation.graph import Graph
 from runner.config.settings import Settings
@@ -102,8 +103,17 @@ class Inductive(Whole):
 def views_of(settings: Settings, dataset: Dataset, graph: Graph, device: torch.device) -> Whole:
     """`graph` is that of `dataset`, with the labels that the protocol leaves."""
     if settings.protocol.is_inductive(dataset.by_time):
-        return Inductive(settings, dataset, graph, device)
-    return Whole(build_model(settings, graph, device), graph)
+        views: Whole = Inductive(settings, dataset, graph, device)
+    else:
+        views = Whole(build_model(settings, graph, device), graph)
+    backbone = views.model.backbone
+    if graph.weighted and not backbone.graph.weighted:
+        log.info("This method cannot use weights, so a repeated edge counts once.")
+    if graph.relations is not None and not any(
+        isinstance(part, RelationalLayer) for part in backbone.modules()
+    ):
+        log.info("This method has no R-GCN layer, so its edges are two-way and of one kind.")
+    return views
 
 
 def _before_and_after(model: Model, post: Post, valid_loss: Validation) -> tuple[Tensor, Tensor]:
@@ -126,7 +136,8 @@ def _require_inductive_inputs(settings: Settings, dataset: Dataset) -> None:
             f"The features include a spectral embedding of the whole graph, {unseen}. Give the "
             f"nodes features of their own and leave dataset.structure unset, or {SEE_ALL}."
         )
-    if dataset.fit and (dataset.fit.moments or dataset.fit.reader) and not dataset.inductive:
+    fitted = dataset.fit and (dataset.fit.moments or dataset.fit.reader or dataset.profile)
+    if fitted and not dataset.inductive:
         raise InputError(
             f"This Dataset's features were fitted on all its nodes, {unseen}. "
             f"Load it with inductive=True, or {SEE_ALL}."

@@ -1,4 +1,4 @@
-"""Time and memory of reading a generated table with a categorical and a text column.
+"""Time and memory of reading a generated table and of choosing its inputs.
 
     python -m scripts.bench.table
 
@@ -20,11 +20,11 @@ import runner.data
 from runner.store.provenance import peak_memory_mb
 
 SIZES = (100_000, 1_000_000)
-MAX_SECONDS, MAX_GB, MAX_RATIO = 15, 1.3, 12
+MAX_SECONDS, MAX_GB, MAX_RATIO = 20, 1.5, 12
 EDGES_PER_NODE, WORDS_PER_NODE, VOCABULARY, CATEGORIES = 5, 8, 50_000, 200
 HEAVY_IMPORTS = (
     *("runner.data.loading", "runner.data.table.reading", "propagation.ordering"),
-    *("sklearn.feature_extraction.text", "sklearn.linear_model"),
+    *("sklearn.feature_extraction.text", "sklearn.preprocessing"),
 )
 
 

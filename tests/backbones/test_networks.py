@@ -10,8 +10,18 @@ from backbones.graphsaint import GraphSAINT, stream_keys
 from backbones.mlp import MLP
 from backbones.networks.perceptron import chunks
 from backbones.sign import SIGN
-from propagation.errors import InputError
-from tests.support.graphs import close, dense, edge_index, gradients, symmetric_matrix, tiny, typed
+from propagation.masked_labels import with_labels
+from tests.support.graphs import (
+    close,
+    dense,
+    edge_index,
+    gradients,
+    mean_matrix,
+    related,
+    symmetric_matrix,
+    tiny,
+    typed,
+)
 
 SHAPES = [
     {"head": "none", "norm": "none", "layers": 3},
@@ -23,7 +33,7 @@ SHAPES = [
     {"head": "concat", "norm": "layer", "layers": 2, "self_loops": True},
     {"head": "none", "layers": 2, "stem": True, "residual": True, "self_loops": True},
 ]
-TYPED_SHAPES = [SHAPES[0], SHAPES[3], SHAPES[4]]
+TYPED_SHAPES = [SHAPES[0], SHAPES[3], SHAPES[5], SHAPES[4]]
 
 
 def built(kind, graph, shape, **settings):
@@ -52,7 +62,17 @@ def relational_conv(layer, x, edges, relations, types):
     heard = torch.func.functional_call(
         conv, {"weight": layer.weight[count:]}, (x, edges, relations)
     )
+    heard = heard if layer.skip is None else heard + x @ layer.skip
     return heard + torch.einsum("ni,nio->no", x, layer.weight[kind]) + layer.bias[kind]
+
+
+def dense_relations(layer, x, graph, inside):
+    out = x @ (layer.weight[0] + (0 if layer.skip is None else layer.skip)) + layer.bias
+    for weight, matrix in zip(layer.weight[1:], map(dense, graph.by_relation()), strict=True):
+        matrix = matrix if inside is None else matrix * inside
+        matrix = matrix + matrix.any(1).diag() * layer.with_loops
+        out = out + matrix / matrix.sum(1, keepdim=True).clamp(min=1e-20) @ x @ weight
+    return out
 
 
 def reference(backbone, inside=None):
@@ -71,6 +91,8 @@ def reference(backbone, inside=None):
     for depth, layer in enumerate(network.layers):
         if graph.types:
             x = relational_conv(layer, x, edges, graph.types.relations[kept].long(), graph.types)
+        elif graph.relations is not None:
+            x = dense_relations(layer, x, graph, inside)
         else:
             x = sage_conv(layer, x, edges)
         if backbone.head == "none" and depth == backbone.layers - 1:
@@ -149,17 +171,32 @@ def test_rgcn_on_subgraphs(either_form, kind):
     check_batch(backbone, reference(backbone, inside))
 
 
+@pytest.mark.parametrize(("sparse", "weighted"), [(False, True), (True, False)])
+@pytest.mark.parametrize("shape", [SHAPES[0], SHAPES[7]], ids=str)
+def test_rgcn_on_weighted_relations_equals_its_dense_form(either_form, shape, sparse, weighted):
+    graph = related(sparse=sparse, weighted=weighted).graph
+    backbone, inside = subgraph_sampler(ClusterGCN, graph, shape)
+    check_batch(backbone, reference(backbone, inside))
+    backbone = built(GraphSAGE, graph, shape, fanouts=[-1] * shape["layers"])
+    check_batch(backbone, reference(backbone))
+    check_inference(backbone, reference(backbone))
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_masked_labels_follow_each_relation(steps):
+    graph = related(weighted=False).graph
+    labels = torch.zeros(graph.num_nodes, 3).index_copy(0, graph.train, graph.one_hot())
+    first = [mean_matrix(dense(matrix)) @ labels for matrix in graph.by_relation()]
+    second = [mean_matrix(dense(graph.adjacency)) @ x for x in first]  # Nine would be too many.
+    expected = torch.cat([graph.features, labels, *first, *second * (steps - 1)], 1)
+    close(with_labels(graph, 0.5, steps).features, expected)
+
+
 def test_each_featureless_type_starts_xavier_uniform():
     table = GraphSAGE(typed(featured=1).graph).network.embedding
     for rows in table.split([15, 5]):
         bound = (6 / (len(rows) + 10)) ** 0.5
         assert 0.85 * bound < rows.abs().max() <= bound
-
-
-@pytest.mark.parametrize("setting", ["residual", "self_loops"])
-def test_rgcn_refuses_what_it_lacks(setting):
-    with pytest.raises(InputError, match=f"backbone.{setting}"):
-        GraphSAGE(typed().graph, **{setting: True})
 
 
 @pytest.mark.parametrize("sparse", [False, True])

@@ -74,7 +74,8 @@ def test_parquet_edges_and_the_note_on_further_columns(read):
     frame = pd.DataFrame([(1, [0.5], *p) for p in PAIRS], columns=["weight", "z", "src", "dst"])
     dataset = read(NODES, frame, ".parquet")
     assert pairs_of(dataset) == set(map(frozenset, PAIRS))
-    assert dataset.notes[-2].endswith("weights are in weight. Further columns are not used: z")
+    assert "Edges join src and dst. Their weights are in weight." in dataset.notes
+    assert "  z             vector       lists of numbers" in dataset.notes
 
 
 @pytest.mark.parametrize(

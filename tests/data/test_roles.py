@@ -93,6 +93,7 @@ COLUMNS = {
         "test_score": some(0, 1, 2, 3),
         "is_valid": some(0, 1),
         "fold_change": RNG.normal(size=N),
+        "store_id": some(3, 17, 40),
         "rare": np.arange(N) == 4,
         "gappy": with_gaps(RNG.normal(size=N), "N/A"),
         "share": [f"{value}%" for value in RNG.integers(100, size=N)],
@@ -103,7 +104,6 @@ COLUMNS = {
         "city": some("New York", "San Jose", "Rome"),
         "vehicle": some("train", "bus", "car"),
         "server": some("dev", "test", "prod"),
-        "store_id": some(3, 17, 40),
         "zip": some("01234", "90210"),
         "children": some("0", "1", "2", "3+"),
         "version": some("1.2.3", "1.10.0"),
@@ -207,7 +207,7 @@ def test_words_of_any_script_stay_whole(read):
 def test_a_split_in_the_table_is_used(columns, read):
     dataset = read(NODES.assign(**columns))
     assert parts(dataset) == [np.flatnonzero(part == PART).tolist() for part in range(3)]
-    assert dataset.graph.num_features == 1
+    assert dataset.fit.width == 1
 
 
 @pytest.mark.parametrize(
@@ -267,6 +267,7 @@ def test_times_are_ordered_as_dates(form, read):
 def test_inductive_reading_learns_nothing_from_later_nodes(keys, files, tmp_path):
     def load(nodes, edges):
         settings = files(nodes, edges, normalize="standardize", **keys)
+        settings |= {"bins": True, "directed": True, "profile": False}
         inductive = None if "time_column" in keys else True
         return runner.data.load(settings, tmp_path, tmp_path / "cache", inductive=inductive)
 
@@ -276,7 +277,8 @@ def test_inductive_reading_learns_nothing_from_later_nodes(keys, files, tmp_path
     train, valid, test = parts(before)
     nodes.loc[valid + test, ["x", "city", "bio", "v"]] = [np.nan, "Oslo", "new words", "[9, 9, 99]"]
     nodes.loc[test, "day"] = pd.Timestamp("2030-01-01 12:30")
-    after = load(nodes, EDGES)
+    earlier = ALIKE[ALIKE.isin(train).all(axis=1)]
+    after = load(nodes, pd.concat([earlier, *[EDGES[EDGES.source.isin(valid + test)]] * 2]))
     assert vars(after.fit) | {"content": None} == vars(before.fit) | {"content": None}
     assert np.array_equal(features(after)[train], features(before)[train])
 
@@ -288,7 +290,7 @@ def test_held_out_labels_decide_nothing(read):
     nodes.loc[valid + test, "label"] = RNG.permutation(nodes.label[valid + test])
     after = read(nodes, ALIKE)
     assert after.fit.reader == before.fit.reader
-    assert (roles(after)["copy"], after.fit.reader["structure"]) == ("unused", True)
+    assert (roles(after)["copy"], after.structural) == ("unused", True)
     assert np.array_equal(features(after), features(before))
 
 
@@ -297,13 +299,6 @@ def test_features_that_only_the_neighbours_reveal_are_useful(read):
     links = scipy.sparse.csr_array((np.ones(len(PAIRS)), tuple(PAIRS.T)), (N, N))
     nodes = BARE.assign(label=(links + links.T) @ value > 0, value=value)
     assert read(nodes, pd.DataFrame(PAIRS, columns=EDGES.columns)).fit.tied is None
-
-
-def test_only_weak_columns_are_joined_by_the_structure(read):
-    noise = BARE.assign(**{f"z{i}": RNG.normal(size=N) for i in range(5)})
-    assert read(noise, ALIKE).graph.num_features == 5 + N // 4
-    for dataset in (read(noise, ALIKE, structure=False), read(noise, EDGES), read(NODES, ALIKE)):
-        assert dataset.fit.tied is None
 
 
 @pytest.mark.parametrize(
@@ -515,11 +510,6 @@ def test_rows_keep_their_signs(read):
     values = nodes[["x", "z"]].to_numpy()
     expected = values / np.abs(values).sum(1, keepdims=True)
     np.testing.assert_allclose(features(read(nodes, normalize="rows")), expected, atol=1e-6)
-
-
-def test_one_way_edges_are_counted(read):
-    notes = read(NODES, "source,target\n0,1\n1,0\n2,3\n2,3\n4,4\n").notes
-    assert "1 of the 2 edges are listed one way only, and were made two-way." in notes
 
 
 def test_pyg_with_adj_t_and_weights():

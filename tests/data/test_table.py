@@ -247,5 +247,5 @@ def test_facebook_loads_as_published(real_data, load):
     paths = {key: str(real_data / f"facebook/facebook_{name}") for key, name in files.items()}
     dataset = load("table", **paths, label_column="page_type")
     found = dataset.statistics()
-    assert (found["nodes"], found["edges"], found["features"]) == (22_470, 170_823, 4714 + 4096)
+    assert (found["nodes"], found["edges"], dataset.fit.width) == (22_470, 170_823, 4714 + 4096)
     assert dataset.class_names == ["company", "government", "politician", "tvshow"]

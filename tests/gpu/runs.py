@@ -5,13 +5,14 @@ from functools import partial
 from backbones.graphsaint import GraphSAINT
 from runner.training.gpu.choice import choose_learner
 from runner.training.ranks import Ranks
-from tests.support.graphs import tiny, typed
+from tests.support.graphs import related, tiny, typed
 from tests.support.runs import SMALL, build_model, changed, checked, small
 
 DATASETS = {
     "dense": tiny,
     "sparse": partial(tiny, sparse=True),
     "typed": partial(typed, featured=1),
+    "related": related,
 }
 PATHS = {
     "captured": {"device": "cuda", "placement": "device"},

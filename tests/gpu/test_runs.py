@@ -67,8 +67,6 @@ def test_a_run_follows_the_cpus(train, cache_root, backbone, kind, path):
         dataset = replace(dataset, graph=replace(dataset.graph, cache=DiskCache(cache_root)))
     if (backbone, kind) == ("tuned_gat", "typed"):
         pytest.skip("Only layer=sage takes several node types.")
-    if (backbone, kind) == ("tuned_sage", "typed"):
-        config["backbone"]["residual"] = False  # R-GCN refuses it.
     folder = train(changed(config, PATHS[path]), dataset)
     assert_same_course(folder, train(config, dataset))
     assert folder.read_result()["kernels"]

@@ -43,6 +43,7 @@ KEYS = {
     "number_columns": "number_columns=[x] structure=true many_classes=true weight_column=[]",
     "other_nodes_column": "other_nodes_column=to structure=false",
     "source_column": "source_column=to target_column=from",
+    "bins": "bins=true columns=true directed=true profile=true edge_columns=[] kind_column=[]",
     "first_edge_row": "first_edge_row=2",
     "decimal": "decimal=point",
     "encoding": "encoding=latin-1",
@@ -174,7 +175,7 @@ def test_a_run_without_a_record_of_its_split_reads_its_files_only_as_it_did(stag
 
 SPECTRAL = [
     "features=spectral features.width=8",
-    "dataset.nodes=bare.csv",
+    "dataset.nodes=bare.csv dataset.structure=true",
     "dataset.features=wide.npz dataset.structure=true",
 ]
 
@@ -194,7 +195,7 @@ def spectral(request, stage, nodes, monkeypatch):
 
     def elsewhere():
         shutil.rmtree("cache")
-        monkeypatch.setattr("propagation.spectral.spectral_embedding", rotated)
+        monkeypatch.setattr("runner.data.inputs.spectral_embedding", rotated)
         monkeypatch.setattr(features, "spectral_embedding", rotated)
 
     return runs, elsewhere

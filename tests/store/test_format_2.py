@@ -54,7 +54,10 @@ def test_a_run_predicts_as_it_did(name):
 
 @pytest.mark.parametrize("name", [name for name in RUNS if name != "best"])
 def test_a_run_is_reused(name):
-    assert RUNS[name]["id"] in succeeds(*RUNS[name]["command"].split(), "--reuse")
+    """Where edges.csv and contacts.csv repeat an edge, it weighs more today."""
+    words = RUNS[name]["command"].split()
+    repeats = {"dataset.edges=edges.csv", "dataset.edges=contacts.csv"} & {*words}
+    assert (RUNS[name]["id"] in succeeds(*words, "--reuse")) == (not repeats)
 
 
 @pytest.mark.parametrize("name", CHECKPOINTS)

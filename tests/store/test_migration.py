@@ -118,7 +118,7 @@ def test_a_later_run_predicts_as_it_did_and_is_reused(release, name):
     folder = release("5cc1600")(run_id)
     succeeds("predict", folder.path, "--out", "found.csv", *files)
     assert_same_predictions("found.csv", f"expected/{name}.csv")
-    reads_alike = name != "masks"  # Today its column `city` is a feature.
+    reads_alike = name not in ("masks", "table")  # Today these tables get other inputs.
     for flags in (["--reuse"], []):
         assert (run_id in succeeds("train", *command, *NETWORK, *flags)) == reads_alike
 

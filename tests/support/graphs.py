@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import torch
 
-from propagation.graph import Graph, Types, undirected
+from propagation.graph import Graph, Types, relations_of, undirected
 from propagation.sparse import Csr
 from runner.data.dataset import Dataset
 
@@ -59,6 +59,20 @@ def with_weights(graph):
     weights = np.random.default_rng(0).lognormal(-3, 1.5, edges.nnz)
     adjacency = undirected(edges.row_ids(), edges.indices, graph.num_nodes, weights)
     return replace(graph, adjacency=adjacency)
+
+
+def related(*, sparse=False, weighted=True):
+    """`tiny` with three relations. Each entry has one or two of them, with a weight for each."""
+    dataset, rng = tiny(sparse=sparse), np.random.default_rng(0)
+    graph = with_weights(dataset.graph) if weighted else dataset.graph
+    entries = graph.adjacency.nnz
+    first, second = torch.from_numpy(rng.integers(3, size=(2, entries)))
+    weights = torch.from_numpy(rng.lognormal(size=(3, entries))).float()
+    matrices = [
+        graph.adjacency.with_values(weights[r]).keep((first == r) | (second == r)) for r in range(3)
+    ]
+    graph = replace(graph, relations=relations_of(graph.adjacency, matrices))
+    return replace(dataset, graph=graph)
 
 
 def typed(*, featured=2, sparse=False, cites=True):

@@ -13,11 +13,12 @@ from runner.config.settings import Protocol
 from runner.data import Fit
 from runner.prediction import predict
 from runner.training import protocol
+from runner.training.assembly import load_dataset
 from runner.training.learner import Learner
 from runner.training.protocol import with_protocol_labels
 from runner.training.run import run, run_on
 from runner.training.split_keys import refuse_unread
-from tests.support.graphs import dense, edge_index, tiny, typed
+from tests.support.graphs import dense, edge_index, related, tiny, typed
 from tests.support.harness import smoothgraph, succeeds
 from tests.support.runs import (
     TINY_DEMO,
@@ -33,6 +34,7 @@ from tests.support.runs import (
 
 INDUCTIVE = {"protocol.inductive": True}
 NODES, FIRST_VALID, FIRST_TEST = 150, 90, 120
+ENDS = FIRST_VALID, FIRST_TEST, NODES
 METHODS = [
     ("cluster_gcn", "als", ()),
     ("graphsage", "als", ("features=masked_labels", "also=teacher", "post=correct_smooth")),
@@ -109,7 +111,7 @@ def test_validation_nodes_change_no_step_unless_the_run_is_transductive(on_table
         assert first.rows("metrics") != second.rows("metrics")
 
 
-@pytest.mark.parametrize("dataset", [tiny(), tiny(sparse=True), typed(featured=3)])
+@pytest.mark.parametrize("dataset", [related(), tiny(sparse=True), typed(featured=3)])
 def test_a_subgraph_is_the_dense_submatrix(dataset, monkeypatch):
     monkeypatch.setattr(protocol, "REORDER_FROM_NODES", 10)
     graph = dataset.graph
@@ -125,19 +127,42 @@ def test_a_subgraph_is_the_dense_submatrix(dataset, monkeypatch):
         assert part.types.offsets == (0, 24, int((nodes < 55).sum()), len(nodes))
         named = (dense(g.adjacency.with_values(g.types.relations + 1.0)) for g in (graph, part))
         identical(next(named)[nodes][:, nodes], next(named))
+    for cut, whole in zip(part.by_relation(), graph.by_relation(), strict=True):
+        identical(dense(cut), dense(whole)[nodes][:, nodes])
     assert part.adjacency.to_scipy().has_sorted_indices
     identical(dense(part.adjacency), dense(graph.adjacency)[nodes][:, nodes])
     identical(dense(part.features), dense(graph.features)[nodes])
 
 
+def test_a_profile_counts_only_the_edges_that_a_run_may_see(on_table, train):
+    nodes, edges = timed_table()
+    edges["hour"] = np.arange(len(edges)) ** 0.5
+    keys = {"directed": True, "profile": True, "edge_columns": "hour", "bins": False}
+    found = [
+        train(on_table(small("graphsage"), nodes[["id", "when", "label"]], kept, **keys))
+        for kept in (edges[edges[["source", "target"]].max(axis=1) < end] for end in ENDS)
+    ]
+    assert found[0].rows("epochs") == found[1].rows("epochs") == found[2].rows("epochs")
+    valid, test = ([f.read_result()["last"][p]["nll"] for f in found] for p in ("valid", "test"))
+    assert valid[0] != valid[1] == valid[2] and test[1] != test[2]
+
+
+def test_the_comparison_sees_the_labels_that_the_protocol_leaves(on_table):
+    nodes, edges = timed_table()
+    nodes["x"] = np.exp(9 * pd.factorize(nodes.label)[0] + nodes.x) / 1e6
+    for noise, wanted in ((0, True), (2 / 3, False)):
+        config = on_table(small("mlp", values={"protocol.label_noise": noise}), nodes, edges)
+        assert ("bins" in load_dataset(checked(config)).fit.inputs["chosen"]) == wanted
+
+
 def test_inputs_of_the_whole_graph_are_refused(on_table, train):
     nodes, edges = timed_table()
-    featureless = on_table(small("mlp"), nodes[["id", "when", "label"]], edges)
+    embedded = on_table(small("mlp"), nodes, edges, structure=True)
     learned_rows = typed(featured=1)
     graph = learned_rows.graph
     learned_rows = replace(learned_rows, graph=replace(graph, train=graph.train[:3]))
     for config, dataset, cause in [
-        (featureless, None, "spectral embedding"),
+        (embedded, None, "spectral embedding"),
         (small("correct_smooth", values=INDUCTIVE), tiny(), "features=spectral"),
         (small("graphsage", values=INDUCTIVE), learned_rows, "single nodes"),
     ]:

@@ -13,3 +13,9 @@ normalize: ${default_of:runner.data.request.Options}
 reorder: ${default_of:runner.data.request.Options}
 # false: every edge weighs the same, whatever weights the data has
 edge_weights: ${default_of:runner.data.request.Options}
+# The edges' direction: true | false | auto, which compares on validation.
+# null is auto for a table, and false for other data.
+directed: ${default_of:runner.data.request.Options}
+# Degrees and strengths as features: true | false.
+# null: a table compares on validation, and other data has them if it is directed.
+profile: ${default_of:runner.data.request.Options}

@@ -99,7 +99,7 @@ class NodeTable:
 
     def has_no_features(self) -> bool:
         """If so, the other columns are settled as unused."""
-        if self.keys.features is not None or self.of_kind(*KINDS) or self.scoring:
+        if self.keys.features is not None or self.of_kind(*KINDS):
             return False
         if self.fit:
             return not self.features
@@ -201,7 +201,7 @@ class NodeTable:
                 had = dict(zip(self.columns, (c["role"] for c in self.fit["roles"]), strict=True))
                 ignored = [column for column in self.undecided if had[column] == UNUSED]
                 candidates = [c for kind in (*KINDS, "time") for c in had if had[c] == kind]
-            self.features = roles.matched(candidates, self.fit["columns"])
+            self.features = roles.matched(candidates, self.fit["columns"], self.path)
             self.stated = dict.fromkeys(filter(None, ignored), Role(UNUSED, "as in training"))
             for column, fit in zip(self.features, self.fit["columns"], strict=True):
                 self.stated[column] = Role(fit["kind"], "as in training")

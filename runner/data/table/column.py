@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from propagation.errors import InputError
+from runner.data.raw import spread
 
 # The row numbers of pandas and R: without a name, or as they are called once read and saved again.
 UNNAMED = re.compile(r"|Unnamed: [0-9]+(\.[0-9]+|_[xy])*|level_0|\.\.\.[0-9]+")
@@ -52,7 +53,8 @@ class Column:
         if self.separator is not None:
             return cells
         if self.is_nested:
-            return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()])
+            texts = ["" if cell is None else str(cell) for cell in cells.to_pylist()]
+            return pa.array(texts, pa.string())
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_nan(cells), None, cells)
             with suppress(pa.ArrowInvalid):  # Long whole numbers would get an exponent.
@@ -95,7 +97,7 @@ class Column:
     def sample(self, size: int = 1000) -> Self:
         """Up to `size` cells that have a value."""
         picked = self.take(spread(np.arange(len(self)), size))
-        if picked.gaps().mean() > 0.9:
+        if picked.gaps().sum() > 0.9 * len(picked):
             return self.take(spread(np.flatnonzero(~self.gaps()), size))
         return picked.take(np.flatnonzero(~picked.gaps()))
 
@@ -111,13 +113,6 @@ class Column:
     def where(self, place: int) -> str:
         file, row = divmod(int(self.rows[place]), NEXT_FILE)
         return f"{(self.path, *self.further)[file]}, row {row}"
-
-
-def spread(places: np.ndarray, size: int) -> np.ndarray:
-    """Up to `size` of the places, in their order. A fixed stride could meet a period of theirs."""
-    if len(places) <= size:
-        return places
-    return places[np.sort(np.random.default_rng(0).choice(len(places), size, replace=False))]
 
 
 def lookup(columns: Sequence[Column], name: str) -> Column | None:

@@ -57,12 +57,14 @@ ANOTHER_KIND = "If one end names another kind of node, set dataset.other_nodes_c
 class Edges:
     """The columns of the table of edges, without the rows of weight 0, and lines for the summary.
 
-    `others` are the columns beside the ends, the weights and the graph.
+    `others` are the columns beside the ends, the weights and the graph. `stated` has the names
+    that `dataset.kind_column` and `edge_columns` stand for, under those keys.
     """
 
     ends: list[Column]
     weights: Column | None
     others: list[Column]
+    stated: dict[str, list[str]]
     notes: list[str]
 
 
@@ -110,11 +112,15 @@ class EdgeFile:
             column.refuse(pc.equal(column.text, ""), "an end of the edge is empty. Fill it in.")
         others = [column for column in rest if column not in ends and len(column.sample())]
         notes = [f"Edges join {shortened(ends[0].name)} and {shortened(ends[1].name)}."]
-        weights = _weights(columns, others, self.keys.weight_column)
+        stated = {
+            key: [find(columns, name, key).name for name in getattr(self.keys, key) or ()]
+            for key in ("kind_column", "edge_columns")
+        }
+        free = [c for c in others if not any(c.name in names for names in stated.values())]
+        weights = _weights(columns, free, self.keys.weight_column)
         if weights is not None:
             notes[0] += f" Their weights are in {shortened(weights.name)}."
-        if others := [column for column in others if column is not weights]:
-            notes[0] += f" Further columns are not used: {listed(others)}"
+        others = [column for column in others if column is not weights]
         if graph is not None:
             graph = spelt_as(graph, within[0])
             ends = [in_graphs(spelt_as(end, within[1]), graph) for end in ends]
@@ -123,7 +129,7 @@ class EdgeFile:
             kept = [column.take(np.flatnonzero(~zero)) for column in (*ends, weights, *others)]
             ends, weights, others = kept[:2], kept[2], kept[3:]
             notes.append(f"{zero.sum():,} rows have 0 in {weights.name}, and so are no edges.")
-        return Edges(ends, weights, others, notes)
+        return Edges(ends, weights, others, stated, notes)
 
     def _read_text(self, ids: Any, known: set[str], open_ended: bool) -> list[Column]:
         separator = max(self.tops, key=lambda mark: _rank(self.tops[mark], known, self.named))

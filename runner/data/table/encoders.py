@@ -16,11 +16,11 @@ import scipy.sparse
 from pyarrow import compute as pc
 
 from propagation.errors import InputError
+from runner.data.raw import MAX_CATEGORIES, spread
 from runner.data.table import dates, numbers
-from runner.data.table.column import WHOLE, Column, plain, spread, whole
+from runner.data.table.column import WHOLE, Column, plain, whole
 from runner.data.table.roles import SYLLABLES, UNSPACED
 
-MAX_CATEGORIES = 1000
 FITTED_TEXTS, TEXTS_AT_ONCE = 100_000, 200_000
 PERIODS = (365.2425 * dates.DAY, 7 * dates.DAY, dates.DAY)
 MOSTLY_ZERO = 0.8
@@ -157,7 +157,8 @@ def _categories(column: Column, fit: Fit, keys: Any, seen: np.ndarray) -> Any:
     values, filled, expected = merged[places], different != "", None
     if "categories" not in fit:
         counts = np.bincount(values[seen])
-        frequent = np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, (counts > 0).sum())]
+        most = min(fit.get("most", MAX_CATEGORIES), (counts > 0).sum())
+        frequent = np.argsort(-counts, kind="stable")[:most]
         fit["categories"] = different[np.sort(frequent)].tolist()
         # New nodes have unseen values about as often as old nodes have a value of their own.
         expected = counts[frequent][(counts[frequent] > 1) & filled[frequent]].sum() / len(seen)

@@ -1,4 +1,4 @@
-"""The two questions that look at labels. Both are given the training nodes' labels alone."""
+"""Whether a column gives the label away. Only the training nodes' labels are looked at."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,15 +10,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 from pyarrow import compute as pc
-from scipy.stats import rankdata
 
-from runner.data.table.column import Column, bare, plain, spread, whole, words
+from runner.data.raw import spread
+from runner.data.table.column import Column, bare, plain, whole, words
 from runner.data.table.parts import NO, YES
 
-PROBED_NODES, PROBED_CLASSES, FEWEST_NODES = 4000, 8, 20
-# Features are weak if their skill is below this share of what the edges reach.
-WEAK = 1 / 3
-EDGE_VISITS = 20_000_000
+PROBED_NODES = 4000
 # So many nodes must bear a copy out, beyond those that any column would match by chance.
 EVIDENCE = 5
 # The share of nodes in which a copy may differ. More may, if it has the label's name or words.
@@ -99,8 +96,44 @@ class Copies:
         name = bare(self.label.name)
         if {name, "label"} & {*words(column.name)} or (len(name) > 3 and name in bare(column.name)):
             return True
+        return self.spells_classes(column)
+
+    def spells_classes(self, column: Column) -> bool:
         spelt = {cell for cell in self.label.lowered()[0] if cell[:1].isalpha()} - YES - NO
         return len(spelt & set(column.lowered()[0])) > 1
+
+
+class EdgeCopies:
+    """Finds a column of the edges that holds the class of an end, or those of both ends."""
+
+    def __init__(
+        self, label: Column, train: np.ndarray, labels: np.ndarray, ends: Sequence[np.ndarray]
+    ) -> None:
+        """`labels` are those of all nodes. Only the rows of `train` are read."""
+        self.sides = []
+        for end in ends:
+            nodes, rows = np.unique(end, return_index=True)
+            known = np.intersect1d(nodes, train)
+            if len(known):  # Each node stands with the first of its edges.
+                first = np.zeros(max(len(labels), 1), int)
+                first[nodes] = rows
+                self.sides.append((Copies(label, known, labels[known], known[:0]), first))
+        self.within = spread(np.flatnonzero(np.isin(ends, train).all(0)), PROBED_NODES)
+        both = np.concatenate([labels[end[self.within]] for end in ends])
+        self.pairs = np.unique(both, axis=0, return_inverse=True)[1].reshape(2, -1)
+
+    def is_copy(self, column: Column) -> bool:
+        for copies, first in self.sides:
+            if copies.is_copy(column.take(first)) or copies.spells_classes(column.sample()):
+                return True
+        if not len(self.within):
+            return False
+        values = column.take(self.within).distinct()[1]
+        ordered, either_way = (
+            np.unique(pairs, axis=1, return_inverse=True)[1].ravel()
+            for pairs in (self.pairs, np.sort(self.pairs, axis=0))
+        )
+        return _decides(ordered, values, SLIPS) and _decides(values, either_way, SLIPS)
 
 
 def _sample(train: np.ndarray, labels: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
@@ -153,76 +186,3 @@ def _decides(cause: np.ndarray, effect: np.ndarray, slips: float) -> bool:
     by_chance = table.nnz - (table[:, [totals.argmax()]] > 0).sum()
     evidence = uncommon - by_chance
     return bool(evidence >= EVIDENCE and exceptions <= slips * evidence)
-
-
-def edges_say_far_more(
-    features: Any, ends: Sequence[np.ndarray], train: np.ndarray, labels: np.ndarray
-) -> bool:
-    """Whether the features say next to nothing about the `labels` of `train`, and the edges much.
-
-    Two halves of a sample predict each other: by ridge regression on the features, and by label
-    propagation. The neighbours' features get a try too, as some graphs are solved only by those.
-    """
-    probed = spread(np.arange(len(train)), PROBED_NODES)
-    targets = _indicators(labels)
-    half = np.random.default_rng(0).permutation(len(probed)) % 2
-    if len(probed) < FEWEST_NODES:
-        return False
-    nodes, truth = train[probed], targets[probed]
-    own = _skill(_regressed(features[nodes], truth, half), truth)
-    if own >= WEAK:
-        return False
-    count = features.shape[0]
-    links = scipy.sparse.coo_array((np.ones(len(ends[0]), np.float32), tuple(ends)), (count, count))
-    structure = _skill(_propagated(links, train, targets, probed, half), truth)
-    if structure < max(own / WEAK, 0.1, 3 / np.sqrt(len(probed))):
-        return False
-    near = links.tocsr()[nodes] + links.T.tocsr()[nodes]
-    means = scipy.sparse.diags_array(1 / np.maximum(near.sum(1), 1)) @ near @ features
-    return _skill(_regressed(means, truth, half), truth) < 0.95 * structure
-
-
-def _indicators(labels: np.ndarray) -> np.ndarray:
-    """[nodes, classes], for the largest classes."""
-    sizes = labels.sum(0) if labels.ndim == 2 else np.bincount(labels)
-    largest = np.argsort(-sizes, kind="stable")[:PROBED_CLASSES]
-    return labels[:, largest] if labels.ndim == 2 else labels[:, None] == largest
-
-
-def _regressed(features: Any, truth: np.ndarray, half: np.ndarray) -> np.ndarray:
-    from sklearn.linear_model import Ridge
-
-    if scipy.sparse.issparse(features):
-        features = scipy.sparse.csr_array(features)
-        features = features[:, np.unique(np.append(features.indices, 0))]
-    scores = np.empty(truth.shape)
-    for side in (0, 1):
-        known = truth[half != side].astype(float)
-        model = Ridge(solver="lsqr", tol=1e-2).fit(features[half != side], known - known.mean(0))
-        scores[half == side] = model.predict(features[half == side]).reshape(-1, truth.shape[1])
-    return scores
-
-
-def _propagated(
-    links: Any, train: np.ndarray, targets: np.ndarray, probed: np.ndarray, half: np.ndarray
-) -> np.ndarray:
-    """Both halves at once, each in columns of its own, where its labels are hidden."""
-    count, width = links.shape[0], targets.shape[1]
-    state = np.zeros((count, 2, width), np.float32)
-    state[train] = (targets - targets.mean(0)).astype(np.float32)[:, None]
-    state[train[probed], half] = 0
-    state = state.reshape(count, -1)
-    degrees = np.maximum(links.sum(0) + links.sum(1), 1)[:, None]
-    scores = np.zeros((len(probed), width))
-    for _ in range(np.clip(EDGE_VISITS // max(links.nnz, 1) // 2, 2, 8)):
-        state = (links @ state + links.T @ state) / degrees
-        scores += state.reshape(count, 2, width)[train[probed], half]
-    return scores
-
-
-def _skill(scores: np.ndarray, truth: np.ndarray) -> float:
-    """The classes' mean of 2 · ROC-AUC - 1, by their sizes: 0 is guessing and 1 is perfect."""
-    yes, no = truth.sum(0), (~truth).sum(0)
-    ranks = (rankdata(scores, axis=0) * truth).sum(0)
-    gini = (2 * ranks - yes * (len(truth) + 1)) / np.maximum(yes * no, 1)
-    return float(gini @ yes / max(yes.sum(), 1))

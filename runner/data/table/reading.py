@@ -11,7 +11,10 @@ The decisions form `RawGraph.fit`, a JSON object. Stored ones are applied instea
     labels     how the label cells are read
     columns    each feature column's fit; see `encoders`
     file       the fit of a matrix of features
-    structure  whether a spectral embedding joins the features
+    ends       the names of the edges' two ends
+    counted    set if, without weights, an edge weighs as much as it is listed
+    edge_columns  the fits of the edges' other columns
+    structure  in runs from before `Fit.inputs`: whether a spectral embedding joins the features
     roles      each column's name, role and reason
     own        not stored: says that these are the training files, whose columns `roles` lists
 """
@@ -26,13 +29,33 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from propagation.errors import InputError
-from runner.data.raw import RawGraph, Training, has_label, one_way_notes
-from runner.data.table import edges, encoders, feature_files, id_spaces, parts, probes, roles
+from runner.data.raw import (
+    BINS,
+    CODES,
+    COLUMNS,
+    MOST_TRIED,
+    STRUCTURE,
+    RawGraph,
+    Training,
+    has_label,
+)
+from runner.data.table import (
+    edge_columns,
+    edges,
+    encoders,
+    feature_files,
+    id_spaces,
+    parts,
+    probes,
+    roles,
+)
 from runner.data.table.assembly import NodeTable
 from runner.data.table.column import shortened
 from runner.data.table.labels import Labels, classes_in
 from runner.data.table.roles import KINDS, UNUSED, Role
+
+# More columns of numbers than this are an embedding or counts of words, and stay as they are.
+MOST_RECODED = 100
 
 
 def read(keys: Any, stored: Mapping[str, Any] | None, scoring: bool) -> RawGraph:
@@ -70,10 +93,14 @@ def read(keys: Any, stored: Mapping[str, Any] | None, scoring: bool) -> RawGraph
         weights=None if weights is None else partial(edges.weights_in, weights, keys.decimal),
     )
     if not fit:
-        return replace(raw, learn=partial(_learned, raw, table, labels, layout))
+        return replace(raw, learn=partial(_learned, raw, table, labels, layout, found))
     table.roles |= dict.fromkeys(table.undecided, Role(UNUSED, "as in training"))
     if fit.get("own"):  # The checks for a column that is unlike training's do not apply.
-        fit["columns"] = [column | {"known": 0} for column in fit["columns"]]
+        for column in (*fit["columns"], *fit.get("edge_columns", ())):
+            column["known"] = 0
+    raw = replace(
+        raw, edge_columns=edge_columns.as_stored(found.others, fit.get("edge_columns", ()), keys)
+    )
     done = _finished(raw, table, fit, _features(table, fit, np.arange(rows)))
     return replace(raw, learn=lambda _: done) if fit.get("own") else done
 
@@ -108,7 +135,9 @@ def _edges(
     if len(table.ids) > rows:
         notes.append(f"{len(table.ids) - rows:,} nodes are in the edges only, without a label.")
     numbers = [edges.node_numbers(end, table.ids) for end in ends]
-    notes += one_way_notes(*numbers)
+    end_names = [end.name for end in found.ends]
+    if table.fit.get("ends") == end_names[::-1] != end_names:  # The columns have changed places.
+        numbers.reverse()
 
     names = [column.name for column in table.columns]
     if len(names) == 1 and ids is None and not table.columns[0].further and not table.fit:
@@ -116,6 +145,7 @@ def _edges(
     if len(within) < 2 and not table.fit:
         id_spaces.refuse_ids_within(table.undecided, found.others, numbers)
     layout = {"other_nodes": foreign and [foreign.name], "bare_list": names == ["1"]}
+    layout |= {"ends": end_names, "counted": found.weights is None}
     return found, numbers, {key: value for key, value in layout.items() if value}
 
 
@@ -136,7 +166,12 @@ def _splits(table: NodeTable, labels: Labels) -> list[parts.Parts]:
 
 
 def _learned(
-    raw: RawGraph, table: NodeTable, labels: Labels, layout: dict[str, Any], training: Training
+    raw: RawGraph,
+    table: NodeTable,
+    labels: Labels,
+    layout: dict[str, Any],
+    found: edges.Edges,
+    training: Training,
 ) -> RawGraph:
     keys, train = table.keys, np.sort(training.nodes)
     seen = train if training.inductive else np.arange(len(table.columns[0]))
@@ -151,14 +186,37 @@ def _learned(
     fit["columns"] = [{"name": c.name, "kind": chosen[c].kind} | scale for c in table.features]
     fit |= {"labels": labels.rules, "file": dict(scale)}
     features = _features(table, fit, seen, probe)
-
-    if features is None and keys.structure is False:
-        raise InputError(f"{table.path} has no features. Add some, or unset dataset.structure.")
-    fit["structure"] = bool(keys.structure)
+    raw = _finished(raw, table, fit, features)
+    offer, numbers = ({}, {}) if features is None else _offer_of_columns(table, fit, seen)
     # An embedding of the whole graph would show inductive training the later nodes' edges.
-    if keys.structure is None and features is not None and not training.inductive:
-        fit["structure"] = probes.edges_say_far_more(features, raw.edges, train, raw.labels[train])
-    return _finished(raw, table, fit, features)
+    offer[STRUCTURE] = False if keys.structure is None and training.inductive else keys.structure
+    if found.others or any(found.stated.values()):
+        copies = probes.EdgeCopies(table.of_kind("label")[0], train, raw.labels, raw.edges)
+        decided, fit["edge_columns"], matrices = edge_columns.learned(
+            found, raw.edges, copies, training, keys
+        )
+        offer |= edge_columns.offer_of(found, matrices, keys)
+        notes = [*raw.notes, *roles.as_table(decided, "Of the edges")]
+        raw = replace(raw, edge_columns=matrices, notes=notes)
+    return replace(raw, offer=offer, numbers=numbers)
+
+
+def _offer_of_columns(
+    table: NodeTable, fit: dict[str, Any], seen: np.ndarray
+) -> tuple[dict[str, bool | None], dict[str, int]]:
+    """`RawGraph.offer` and `RawGraph.numbers`, for the columns and the forms of their numbers."""
+    keys = table.keys
+    asked_for = keys.features is not None or any(c in table.stated for c in table.features)
+    offer = {COLUMNS: asked_for or None if keys.columns is None else keys.columns}
+    # Numbers come first among the columns. Those without a mean are 0 or 1, or stay as written.
+    places = enumerate(zip(table.features, fit["columns"], strict=True), fit["file"].get("used", 0))
+    numeric = {c: place for place, (c, own) in places if own["kind"] == "number" and "mean" in own}
+    if not numeric or (len(numeric) > MOST_RECODED and not keys.bins):
+        return offer, {}
+    unlisted = [c for c in numeric if c not in table.stated and keys.categorical_columns is None]
+    codes = [column for column in unlisted if roles.may_be_codes(column.take(seen))]
+    offer |= {CODES + column.name: None for column in codes[:MOST_TRIED]} | {BINS: keys.bins}
+    return offer, {column.name: place for column, place in numeric.items()}
 
 
 def _decide(table: NodeTable, seen: np.ndarray, probe: probes.Copies) -> None:
@@ -182,6 +240,7 @@ def _features(
             file_fit["copies"] = probe.copies_in(matrix)
         if file_fit.get("copies"):
             matrix = matrix[:, np.setdiff1d(np.arange(matrix.shape[1]), file_fit["copies"])]
+        file_fit["used"] = matrix.shape[1]
         blocks.append(encoders.tamed(matrix, file_fit, seen))
     fits = dict(zip(table.features, fit["columns"], strict=True))
     features = encoders.side_by_side(blocks + encoders.encode(fits, table.keys, seen))
@@ -204,5 +263,4 @@ def _finished(raw: RawGraph, table: NodeTable, fit: dict[str, Any], features: An
     if copies := fit["file"].get("copies"):
         places = shortened(", ".join(map(str, copies)))
         notes.append(f"Unused in dataset.features, as they give the label away: columns {places}")
-    pa.default_memory_pool().release_unused()
-    return replace(raw, features=features, add_structure=fit["structure"], fit=fit, notes=notes)
+    return replace(raw, features=features, counted="counted" in fit, fit=fit, notes=notes)

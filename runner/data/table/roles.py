@@ -9,13 +9,14 @@ import numpy as np
 from pyarrow import compute as pc
 
 from propagation.errors import InputError
+from runner.data.raw import MAX_CATEGORIES
 from runner.data.table import dates, numbers
-from runner.data.table.column import UNNAMED, Column, find, folded, listed, words
+from runner.data.table.column import UNNAMED, Column, find, folded, listed
 from runner.data.table.nodes import has_id_name, has_quantity_name
 
 KINDS = ("number", "categorical", "text", "date", "vector")
 UNUSED = "unused"
-CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode"}
+WHOLE_NUMBER = r"^-?[0-9]+(\.0)?$"
 SAMPLED_CELLS = 20_000
 FEW_VALUES = 20
 # These are written without spaces between words: Chinese and Japanese; Thai, Lao, Burmese, Khmer.
@@ -57,15 +58,15 @@ def needed(path: Path, name: str) -> InputError:
     return InputError(f"{path} has no column {name!r}, which the model was trained with. Add it.")
 
 
-def role_of(column: Column, keys: Any) -> Role:
-    """From the column's name and cells. Whether it gives the label away is `probes`' question."""
+def role_of(column: Column, keys: Any, of_nodes: bool = True) -> Role:
+    """From the column's name and cells. The keys' lists of columns are those `of_nodes`."""
     if UNNAMED.fullmatch(column.name):
         return Role(UNUSED, "row numbers, or without a name")
     sample = column.sample(1000 if column.is_nested else SAMPLED_CELLS)
     if not len(sample):
         return Role(UNUSED, "empty")
     role = _by_cells(sample, keys)
-    if role.kind in KINDS and getattr(keys, f"{role.kind}_columns") is not None:
+    if of_nodes and role.kind in KINDS and getattr(keys, f"{role.kind}_columns") is not None:
         return Role(UNUSED, f"not in dataset.{role.kind}_columns")
     return role
 
@@ -81,14 +82,13 @@ def _by_cells(sample: Column, keys: Any) -> Role:
         return Role("number", "numbers")
     distinct = len(sample.text.unique())
     unique = distinct > 0.9 * len(sample)
-    integers = numeric and sample.matches(r"^-?[0-9]+(\.0)?$").all()
+    integers = numeric and sample.matches(WHOLE_NUMBER).all()
     if unique and has_id_name(sample) and (integers or not numeric):
         return Role(UNUSED, "a second id")
     if integers and distinct == len(sample) and _is_serial(sample):
         return Role(UNUSED, "serial numbers")
     if numeric:
-        codes = set(words(sample.name)[-1:]) & CODE_WORDS or sample.matches("^0[0-9]{3}").any()
-        if integers and codes:
+        if integers and sample.matches("^0[0-9]{3}").any():
             return Role(UNUSED, "a second id") if unique else Role("categorical", "codes")
         # Levels such as 1, 2 and 3+ repeat. A rare word among numbers is a slip, to be reported.
         if distinct > FEW_VALUES or (~numbers.number_like(sample)).sum() < max(3, len(sample) / 50):
@@ -100,6 +100,13 @@ def _by_cells(sample: Column, keys: Any) -> Role:
     if distinct <= max(len(sample) / 2, 2):
         return Role("categorical", "values that repeat")
     return Role(UNUSED, "a different value for most nodes")
+
+
+def may_be_codes(column: Column) -> bool:
+    """Whether a column of numbers has whole ones that repeat."""
+    sample = column.sample(SAMPLED_CELLS)
+    few = 2 < len(sample.text.unique()) <= min(len(sample) / 2, MAX_CATEGORIES)
+    return few and bool(sample.matches(WHOLE_NUMBER).all())
 
 
 def _is_serial(sample: Column) -> bool:
@@ -124,7 +131,9 @@ def _is_serial(sample: Column) -> bool:
     return bool(expected_repeats >= 15)
 
 
-def matched(columns: Sequence[Column], fits: Sequence[Mapping[str, Any]]) -> list[Column]:
+def matched(
+    columns: Sequence[Column], fits: Sequence[Mapping[str, Any]], path: Path
+) -> list[Column]:
     """The columns of stored fits, found by name and in the fits' order."""
     by_name: dict[str, list[Column]] = {}
     for column in columns:
@@ -133,18 +142,18 @@ def matched(columns: Sequence[Column], fits: Sequence[Mapping[str, Any]]) -> lis
     for fit in fits:
         alike = by_name.get(folded(fit["name"]))
         if not alike:
-            raise needed(columns[0].path, fit["name"])
+            raise needed(path, fit["name"])
         found.append(next((column for column in alike if column.name == fit["name"]), alike[0]))
         alike.remove(found[-1])
     return found
 
 
-def as_table(roles: Mapping[Column, Role]) -> list[str]:
+def as_table(roles: Mapping[Column, Role], title: str = "Columns") -> list[str]:
     """One line for all the columns that have the same role for the same reason."""
     groups: dict[Role, list[Column]] = {}
     for column, role in roles.items():
         groups.setdefault(role, []).append(column)
-    rows = [("Columns", "Role", "Reason")]
+    rows = [(title, "Role", "Reason")]
     for role, columns in groups.items():
         names = re.sub(r"\s", " ", listed(columns, 200 if role.kind == UNUSED else 40))
         rows.append((names + f" ({len(columns):,})" * names.endswith("..."), *role))

@@ -16,9 +16,9 @@ ORDER = (CODES, BINS, PROFILE, MEANS, KINDS, DIRECTED, STRUCTURE, COLUMNS)
 FEWEST_LABELS = 20
 # "Clearly better" is by this share of the loss. It takes more to drop a user's columns.
 GAIN, GAIN_WITHOUT_COLUMNS = 0.02, 0.1
-# The embedding ties a model to its graph. So it must add this share of what the nodes' own inputs
-# tell, in a table with columns and in one without.
-WORTH_TYING = {True: 0.5, False: 0.1}
+# The embedding ties a model to its graph. So it must add this share to what the other inputs tell,
+# in a table with columns and in one without.
+WORTH_TYING = {True: 0.25, False: 0.1}
 NEXT_TO_NOTHING, NEARLY_ALL = 0.05, 0.9
 
 
@@ -57,12 +57,14 @@ def _decided(
         other |= {PROFILE} & {*offer}
     if name == COLUMNS:
         simple, other, share = other, simple, GAIN_WITHOUT_COLUMNS
-    least = share * losses(simple).mean()
+    guessing = losses(frozenset())
+    # A share of a tiny loss would be no gain to speak of.
+    least = share * max(losses(simple).mean(), guessing.mean() / 4)
     if name == STRUCTURE:
-        guessing, alone = losses(frozenset()), losses(other - {COLUMNS})
+        alone = losses(other - {COLUMNS})
         own = guessing.mean() - losses(simple, own_rows=True).mean()
         embedded, told = (guessing - alone).mean(), (guessing - losses(simple)).mean()
-        least = max(least, WORTH_TYING[COLUMNS in offer] * own)
+        least = max(least, WORTH_TYING[COLUMNS in offer] * told)
         # Columns such as names say nothing of a node, yet the neighbours' names show where it lies.
         are_names = own < NEXT_TO_NOTHING * embedded and embedded > NEARLY_ALL * told
         if are_names and _wins(alone, guessing, 0, errors + 1):

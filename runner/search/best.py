@@ -105,7 +105,8 @@ class Best:
                 "Check the path, or download it with `smoothgraph prepare`."
             )
         dataset = load_dataset(settings)
-        if new_nodes and dataset.fit and dataset.fit.tied:
+        has_columns = dataset.from_table and dataset.fit and dataset.fit.width
+        if new_nodes and dataset.fit and dataset.fit.tied and not has_columns:
             raise InputError(
                 f"No model of this graph can score new nodes: {dataset.fit.tied}. "
                 "Give the nodes features, or leave out --new-nodes."
@@ -115,7 +116,10 @@ class Best:
             if obstacle := member.obstacle(dataset.graph):
                 _say_left_out(name, f"{obstacle}.")
                 continue
-            own = self._jobs(name, [*START, *member.overrides(dataset.graph)], seeds)
+            overrides = [*START, *member.overrides(dataset.graph)]
+            own = self._jobs(name, overrides, seeds)
+            if new_nodes and any(load_dataset(job.settings).structural for job in own):
+                own = self._jobs(name, [*overrides, "dataset.structure=false"], seeds)
             if new_nodes and (tie := portfolio.tie_to_graph(own[0].settings)):
                 _say_left_out(name, f"{tie}.")
                 continue

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from propagation.errors import InputError
 from runner.config.settings import Settings
+from runner.data import Fit
 from runner.search import stacking
 from runner.store import FORMAT, Row, RunFolder, code, source_file, states, tables, write_text
 from runner.store.cache import digest, file_digest
@@ -111,9 +112,11 @@ def _fitted(spec: RunSpec, jobs: Mapping[str, Job], results: Mapping[str, Result
 def _logits(job: Job, result: Result, task: Task) -> Tensor:
     """[nodes, classes], as the run was scored. If inductive, validation sees no test node."""
     settings = for_scoring(job.settings)
-    as_read, device = load_dataset(settings), choose_device(settings.device)
+    fit = Fit.read(job.folder.fit) if job.folder.fit.exists() else None
+    as_read, device = load_dataset(settings, own_fit=fit), choose_device(settings.device)
     dataset = with_protocol_labels(as_read, settings.protocol, settings.seed)
-    views = views_of(settings, as_read, KeptFeatures(job.folder).graph_of(dataset), device)
+    graph = KeptFeatures(job.folder).graph_of(dataset)
+    views = views_of(settings, as_read, graph, device, say=False)
     weights = checkpoint.load(job.folder.weights, device)
     labels = dataset.labels[dataset.graph.valid]
     valid_loss = Validation(lambda x: task.nll(x.cpu(), labels), dict(result.post_chose))

@@ -28,6 +28,7 @@ SMALL_NODES, FEW_LABELS = 5_000, 100
 TRIAL_NODES = 20_000
 # All members must see the same nodes and labels, and be chosen by the same score.
 COMMON_KEYS = ("dataset", "protocol", "seed", "train.metric")
+OWN_INPUTS = ("dataset.normalize", "dataset.directed")
 
 Need = Literal["one_label", "one_type", "small", "few_labels"]
 UNMET: dict[Need, str] = {
@@ -48,7 +49,7 @@ class Member:
 
     def __post_init__(self) -> None:
         for key in map(key_of, shlex.split(f"{self.settings} {self.if_large}")):
-            if beneath(key, COMMON_KEYS) and key != "dataset.normalize":
+            if beneath(key, COMMON_KEYS) and key not in OWN_INPUTS:
                 raise InputError(f"All members share {key}. Set it on the command line.")
 
     def overrides(self, graph: Graph) -> list[str]:
@@ -87,6 +88,8 @@ def tie_to_graph(settings: Settings) -> str | None:
     plain_input = settings.features.name == "raw" and settings.backbone.name != "label_propagation"
     if not (plain_input and settings.post.name in ("none", "temperature")):
         return "it reads known labels, or an embedding of this graph"
+    if settings.backbone.name == "linkx":
+        return "it learns a vector for each node"
     fit = load_dataset(settings).fit  # With its own dataset.normalize, a member reads on its own.
     return fit.tied if fit else None
 

@@ -100,18 +100,22 @@ class Inductive(Whole):
             model.backbone.load_state_dict(self.model.backbone.state_dict())
 
 
-def views_of(settings: Settings, dataset: Dataset, graph: Graph, device: torch.device) -> Whole:
-    """`graph` is that of `dataset`, with the labels that the protocol leaves."""
+def views_of(
+    settings: Settings, dataset: Dataset, graph: Graph, device: torch.device, say: bool = True
+) -> Whole:
+    """`graph` is that of `dataset`, with the labels that the protocol leaves.
+
+    With `say`, it logs what the method leaves out of the edges.
+    """
     if settings.protocol.is_inductive(dataset.by_time):
         views: Whole = Inductive(settings, dataset, graph, device)
     else:
         views = Whole(build_model(settings, graph, device), graph)
     backbone = views.model.backbone
-    if graph.weighted and not backbone.graph.weighted:
+    if say and graph.weighted and not backbone.graph.weighted:
         log.info("This method cannot use weights, so a repeated edge counts once.")
-    if graph.relations is not None and not any(
-        isinstance(part, RelationalLayer) for part in backbone.modules()
-    ):
+    relational = any(isinstance(part, RelationalLayer) for part in backbone.modules())
+    if say and graph.relations is not None and not relational:
         log.info("This method has no R-GCN layer, so its edges are two-way and of one kind.")
     return views
 

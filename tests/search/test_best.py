@@ -11,6 +11,7 @@ import torch
 import yaml
 from sklearn.linear_model import LogisticRegression
 
+from runner.data import comparison
 from runner.prediction import predict
 from runner.search import portfolio, stacking
 from runner.store import RunFolder
@@ -142,28 +143,35 @@ def test_an_ensemble_for_new_nodes_scores_a_graph_without_labels():
     assert torch.allclose(new.probabilities, predict(result.folder).probabilities, atol=1e-5)
 
 
-def test_new_nodes_leave_out_members_that_only_their_reading_or_weights_tie_to_the_graph():
+def test_new_nodes_leave_out_the_embedding_and_members_with_weights_for_each_node():
     graph = table()
-    # Unless it is standardised, column c drowns the others, and the edges supply features.
     nodes = pd.read_csv("nodes.csv")
-    nodes[["a", "b"]] += 4 * np.eye(3)[CLASSES, :2]
-    nodes["c"] = np.random.default_rng(1).normal(0, 1e6, NODES)
+    nodes[[*"abc"]] = np.random.default_rng(1).normal(size=(NODES, 3))
     nodes.to_csv("nodes.csv", index=False)
-    pd.read_csv("edges.csv").query("source % 3 == target % 3").to_csv("edges.csv", index=False)
+    assert "structure" in succeeds("prepare", *graph).partition("Inputs: ")[2].partition(".")[0]
     Path("own").mkdir()
     Path("own/remembers.py").write_text(REMEMBERS)
     members = {
-        "rows": MEMBERS["mlp"],
+        "linkx": {"settings": "backbone=linkx"},
         "remembers": {"settings": f"backbone=mlp backbone._target_=remembers.Remembers {SMALL}"},
         "sound": {"settings": f"backbone=mlp {SMALL}"},
     }
     outcome = smoothgraph(*command("--new-nodes", *graph, members=members))
-    assert "Left out rows: its features include a spectral embedding" in outcome.err
+    assert "Left out linkx: it learns a vector" in outcome.err
     assert "Left out remembers: " in outcome.err
     folder = RunFolder(Path(outcome.out.splitlines()[-1]))
     assert list(Result.read(folder).members) == ["sound"]
     table([""] * NODES, "new.csv")
     assert len(predict(folder, overrides=["dataset.nodes=new.csv"]).ids) == NODES
+
+
+def test_each_member_is_scored_on_the_inputs_that_it_was_trained_with(monkeypatch):
+    graph, members = table(), {name: MEMBERS[name] for name in ("mlp", "masked")}
+    first = best(*graph, members=members)
+    shutil.rmtree("cache")
+    shutil.rmtree(first.folder.path)
+    monkeypatch.setattr(comparison, "compared", lambda *_: frozenset(["columns", "profile"]))
+    assert best(*graph, members=members).metrics == first.metrics
 
 
 def test_the_ensemble_follows_a_member_that_was_trained_again(trained):

@@ -26,10 +26,15 @@ STYLE: Any = {
     "grid.color": "0.92",
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "figure.constrained_layout.wspace": 0.06,
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
-    "savefig.dpi": 200,
+    "figure.dpi": 200,
+    "savefig.dpi": "figure",
+    # Otherwise every drawing measures each panel to place its title.
+    "axes.titley": 1.0,
     # Publishers refuse the default Type 3 fonts.
     "pdf.fonttype": 42,
     # A name with dollar signs is no formula.
@@ -43,6 +48,7 @@ def pictures(figure: Figure) -> tuple[dict[str, bytes], str]:
     import matplotlib
     import matplotlib.figure
     import matplotlib.text
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     def drawn() -> matplotlib.figure.Figure:
         figure.draw(canvas := matplotlib.figure.Figure(figure.size, layout="constrained"))
@@ -59,9 +65,11 @@ def pictures(figure: Figure) -> tuple[dict[str, bytes], str]:
         if families:
             matplotlib.rcParams["font.family"] = ["DejaVu Sans", *families]
             canvas = drawn()
+        # With a layout engine, each format would be drawn twice.
+        ConstrainedLayoutEngine().execute(canvas)
+        canvas.set_layout_engine(None)
         for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
             canvas.savefig(buffer := io.BytesIO(), format=kind, metadata=metadata)
-            canvas.set_layout_engine("none")  # The first layout serves both.
             found[kind] = buffer.getvalue()
     return found, lacking
 

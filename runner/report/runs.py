@@ -20,7 +20,8 @@ from runner.store.result import Replicate, Result
 MALFORMED = (OSError, ValueError, LookupError, TypeError)
 INPUTS = (
     *("features.name", "dataset.normalize", "dataset.edge_weights"),
-    *("dataset.structure", "dataset.reorder"),
+    *("dataset.structure", "dataset.reorder", "dataset.directed", "dataset.profile"),
+    *("dataset.columns", "dataset.bins", "dataset.kind_column", "dataset.edge_columns"),
 )
 """These change what a method sees of a graph, and leave the task as it is."""
 

@@ -153,6 +153,8 @@ def _train(
             "protocol.inductive": isinstance(views, Inductive),
             "train.metric": metric,
         }
+        if dataset.fit and dataset.fit.inputs:
+            result["decided"]["dataset.inputs"] = " ".join(dataset.fit.inputs["chosen"])
         clock.enter("evaluation")
         scores, inference = _final_scores(loop, post)
         result |= scores

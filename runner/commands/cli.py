@@ -1,7 +1,6 @@
 """The `smoothgraph` command. A command's module is imported only when it is chosen."""
 
 import argparse
-import gc
 import os
 import sys
 import time
@@ -42,9 +41,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     name = _parser().parse_args(arguments[:1] or ["--help"]).command
     leads = os.environ.get("RANK", "0") == "0"
     show_messages(quiet=not leads)
-    # Imports, Hydra and matplotlib make many small objects. With Python's default threshold, a
-    # seventh of the time goes to looking for garbage among them.
-    gc.set_threshold(50_000)
     try:
         with raising_on_signals():
             command = import_module(f"runner.commands.{name}")

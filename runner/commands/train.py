@@ -19,6 +19,7 @@ from runner.config import user_configs
 from runner.config.compose import Composer, key_of, resolved
 from runner.config.settings import COMPONENTS
 from runner.store import failure
+from runner.sweep.process import collect_young_garbage
 from runner.sweep.session import Session, is_asked_for
 from runner.tracking.recorder import record_failure
 from runner.training.checks import settings_of
@@ -80,6 +81,7 @@ def _single_run(overrides: Sequence[str], composer: Composer, wish: Wish, *, lea
     settings = settings_of(resolved(composer.job(overrides)))
     (spec,) = settle([spec_of(settings)], wish)
     refuse_unread(map(key_of, overrides), [settings], may_load=spec.pending)
+    collect_young_garbage()
 
     def train() -> float:
         try:

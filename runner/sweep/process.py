@@ -23,13 +23,18 @@ def show_messages(*further: logging.Handler, quiet: bool = False) -> None:
 
 
 def collect_less_garbage() -> None:
-    """Importing torch and W&B makes over 200,000 objects that live until the process ends.
+    """torch, W&B, Hydra and matplotlib make very many objects, and most live to the process's end.
 
     Searching them for cycles, and taking them apart at the end, costs a quarter of a short run.
     """
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    gc.set_threshold(50_000, 10, 1000)
     atexit.register(gc.freeze)
     atexit.register(gc.collect)  # This runs first, and closes what a run has left open.
+
+
+def collect_young_garbage() -> None:
+    """Python's usual pace, for training, where a cycle may hold a large tensor."""
+    gc.set_threshold(700)
 
 
 class Stopped(KeyboardInterrupt):

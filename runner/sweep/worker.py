@@ -17,7 +17,13 @@ from omegaconf import DictConfig
 
 from runner.store.failure import Failure, log_in
 from runner.store.identity import RunSpec
-from runner.sweep.process import Stopped, collect_less_garbage, raising_on_signals, show_messages
+from runner.sweep.process import (
+    Stopped,
+    collect_less_garbage,
+    collect_young_garbage,
+    raising_on_signals,
+    show_messages,
+)
 from runner.sweep.session import run_in_worker
 from runner.training.run import complete_and_print
 
@@ -54,6 +60,7 @@ def serve(sweep: Connection) -> None:
     from runner.training.worker_memory import memory
 
     gc.freeze()
+    collect_young_garbage()
     memory.is_on = True
     for spec, for_hydra in iter(sweep.recv, None):
         _write_output_to(log_in(spec.folder.attempt))

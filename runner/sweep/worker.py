@@ -55,7 +55,6 @@ def serve(sweep: Connection) -> None:
     warnings = BufferingHandler(capacity=sys.maxsize)
     warnings.setLevel(logging.WARNING)
     show_messages(warnings)
-    # The imported objects are never freed. Freezing them keeps the collection after a job quick.
     import runner.training.job  # noqa: F401
     from runner.training.worker_memory import memory
 
@@ -68,6 +67,7 @@ def serve(sweep: Connection) -> None:
         sweep.send((failed, [record.getMessage() for record in warnings.buffer]))
         warnings.flush()
         gc.collect()
+        gc.freeze()  # What is left are libraries and the graph. The next collection skips them.
 
 
 def _write_output_to(path: Path) -> None:

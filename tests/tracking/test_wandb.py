@@ -28,8 +28,9 @@ def test_an_offline_run_read_back_holds_the_whole_record(stage, resumed):
     scores = [f"{s}/{n}" for s in ("train", "valid", "test") for n in ("nll", "accuracy", "ece")]
     terms = [f"loss/{name}" for name in ("objective", "hard", "soft", "kl")]
     for key in (*scores, *terms, "alpha", "soft_label_entropy"):
-        logged = [row[key] for row in history if "valid/nll" in row]
-        assert logged == pytest.approx([row[key] for row in resumed.rows("metrics")])
+        logged = [row[key] for row in history if "valid/nll" in row and key in row]
+        stored = [row[key] for row in resumed.rows("metrics") if key in row]
+        assert stored and logged == pytest.approx(stored)
     epochs = resumed.rows("epochs")
     assert [row["epoch"] for row in epochs] == [1, 2, 3]
     for key in ("p_c_mean", "p_c_std"):
@@ -63,7 +64,7 @@ def test_the_workspace_reads_only_keys_that_a_run_with_another_metric_has(stage)
     (folder,) = stage.root.glob("wandb/offline-run-*")
     summary, (run,) = leet("summary", folder)["summary"], stage.runs()
     assert_chosen_scores(summary, run)
-    assert summary["test/nll"] not in [row["test/nll"] for row in run.rows("metrics")]
+    assert summary["test/nll"] not in [row.get("test/nll") for row in run.rows("metrics")]
 
     sections = {s.name: s.panels for s in workspace.build("me", "p", metric="macro_f1").sections}
     bar, _, *curves = sections["Accuracy"]

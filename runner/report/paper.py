@@ -1,5 +1,6 @@
 """What a paper prints of several methods: the main table, their ranks, and what they cost."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -17,8 +18,10 @@ from runner.sweep.methods import BASELINE
 FEWEST_DATASETS, FEWEST_METHODS = 4, 3
 """For Friedman's test."""
 COST = (
-    "Means over the runs. Memory is the whole process's, with what it keeps from earlier runs. The "
-    "time in all spans loading, preprocessing that was not yet cached, training and evaluation."
+    "Means over the runs. Memory is the whole process's, with what it keeps from earlier runs. An "
+    "epoch is the median one, without evaluation. Inference scores all nodes once, without "
+    "preprocessing such as propagation. The time in all also spans loading and evaluation, and "
+    "whatever preprocessing or compiling was not yet cached."
 )
 
 
@@ -100,10 +103,18 @@ def cost(groups: Sequence[Group]) -> Table:
         found = [(fmean(v.values()) if (v := group.values(m)) else None, m.digits) for m in metrics]
         trials = [run.record.numbers.get(SECONDS.name, 0) for run in group.trials if run.record]
         found += [(sum(trials) or None, 1)] * tuned
-        cells = [Cell("–") if x is None else Cell(f"{x:,.{n}f}", {"value": x}) for x, n in found]
+        cells = [_amount(value, digits) for value, digits in found]
         devices = ", ".join(sorted({record.device or "–" for record in group.records}))
         labels = Cell(names.task(group)), Cell(words[group])
         rows.append([*labels, *cells, Cell(devices or group.count)])
     header = ["Data set", "Method", *(m.title for m in metrics), *["Tuning (s)"] * tuned, "Device"]
     note = COST + " Tuning adds up the trials of all splits." * tuned
     return Table("cost", "Cost of one run", header, rows, 2, [note])
+
+
+def _amount(value: float | None, digits: int) -> Cell:
+    """A short time gets further digits, so that two of them are significant."""
+    if value is None:
+        return Cell("–")
+    digits = max(digits, 1 - math.floor(math.log10(value))) if 0 < value < 1 else digits
+    return Cell(f"{value:,.{digits}f}", {"value": value})

@@ -8,6 +8,9 @@ from runner.store.failure import Failure
 from runner.sweep.plan import Job, Plan, identified
 from runner.sweep.progress import Times, duration
 
+WIDEST = 70
+"""Jobs are padded up to this width. A study's longest would push every state off the screen."""
+
 
 def headline(plan: Plan) -> str:
     return states.headline(plan.name, states.of_jobs(plan.manifest, plan.output_root))
@@ -19,7 +22,7 @@ def dry_run(plan: Plan) -> str:
     for job, state in zip(plan.jobs, found, strict=True):
         cell = manifest.label({key: value for key, value in job.axes.items() if key != "seed"})
         cells[cell][state].append(str(job.settings.seed))
-    lines, width = [], max(map(len, cells))
+    lines, width = [], min(max(map(len, cells)), WIDEST)
     for cell, by_state in cells.items():
         parts = [f"{state}: seed {','.join(seeds)}" for state, seeds in by_state.items()]
         lines.append(f"{cell:{width}}  {'; '.join(parts)}")
@@ -64,7 +67,7 @@ def _data_lines(plan: Plan) -> list[str]:
         name = published.name_of(job.settings.dataset.values)
         if name in published.GRAPHS:
             lines[name] = _sizes(published.GRAPHS[name], absent=bool(job.missing))
-    rows = [f"  {name:15}  {text}" for name, text in lines.items()]
+    rows = [f"  {name:16}  {text}" for name, text in lines.items()]
     return ["Data, in approximate sizes:", *rows] if rows else []
 
 

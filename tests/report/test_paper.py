@@ -82,12 +82,12 @@ def test_by_dataset_shows_each_data_set_in_its_own_metric(outputs):
 
 def test_the_cost_table_has_a_dash_for_what_a_run_did_not_store(outputs, named):
     for job in named()[-2:]:
-        seconds = {"total": 9.0, "epoch": 0.25 + job.config["seed"], "inference": 0.125}
+        seconds = {"total": 9.0, "epoch": 0.25 + job.config["seed"], "inference": 0.00042}
         edit(job, seconds=seconds, parameters=12345, peak_memory_mb=400.2)
     outputs.report()
     columns = "Parameters", "Peak memory (MB)", "Epoch (s)", "Inference (s)", "In all (s)", "Device"
     old, *_, new = ([row[name] for name in columns] for row in outputs.table("cost"))
-    assert new == ["12,345", "400", "0.750", "0.125", "9.0", "cpu (threads: 1)"]
+    assert new == ["12,345", "400", "0.750", "0.00042", "9.0", "cpu (threads: 1)"]
     assert old[:5] == ["–"] * 4 + ["10.5"]
 
 

@@ -16,8 +16,8 @@ def outputs(tmp_path):
 
 def test_a_dry_run_gives_editions_and_sizes(outputs):
     text = listing.dry_run(outputs.plan(*CELL, "seed=0", data=False))
-    assert "reddit (sparse)  0.7 GB to download (a guess from its counts)" in text
-    assert "ogbn_products    1.5 GB to download; 3.0 GB on disk" in text
+    assert "reddit (sparse)   0.7 GB to download (a guess from its counts)" in text
+    assert "ogbn_products     1.5 GB to download; 3.0 GB on disk" in text
     assert "Time: unknown" in text
 
 

@@ -12,9 +12,7 @@ from runner.commands import options
 
 
 def define(parser: ArgumentParser) -> None:
-    options.add_overrides(parser)
-    options.add_dry_run(parser, "read the graph, and list the members only")
-    options.add_reuse(parser)
+    options.add_training(parser, "read the graph, and list the members only")
     parser.add_argument(
         "--new-nodes",
         action="store_true",

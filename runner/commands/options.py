@@ -35,7 +35,10 @@ def add_config_name(parser: ArgumentParser) -> None:
     parser.add_argument("--config-name", "-cn", default=MAIN, metavar="NAME", help=purpose)
 
 
-def add_reuse(parser: ArgumentParser) -> None:
+def add_training(parser: ArgumentParser, dry_run: str = "check and list the jobs only") -> None:
+    """What every command that trains takes."""
+    add_overrides(parser)
+    add_dry_run(parser, dry_run)
     either = parser.add_mutually_exclusive_group()
     purpose = "use stored runs with the same settings and data, whatever code made them"
     either.add_argument("--reuse", action="store_true", help=purpose)
@@ -46,7 +49,7 @@ def wish(arguments: Namespace) -> Wish:
     return Wish(again=arguments.again, reuse=arguments.reuse)
 
 
-def add_dry_run(parser: ArgumentParser, purpose: str = "check and list the jobs only") -> None:
+def add_dry_run(parser: ArgumentParser, purpose: str) -> None:
     parser.add_argument("--dry-run", "-n", action="store_true", help=purpose)
 
 

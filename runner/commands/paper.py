@@ -15,14 +15,12 @@ PREFIXES = ("table", "figure", "grand-")
 
 
 def define(parser: ArgumentParser) -> None:
-    options.add_overrides(parser)
+    options.add_training(parser)
     options.add_config_name(parser)
-    options.add_dry_run(parser)
-    options.add_reuse(parser)
 
 
 def experiments() -> list[str]:
-    shipped = user_configs.options("experiment", None)
+    shipped = user_configs.options("experiment")
     return [name for prefix in PREFIXES for name in shipped if name.startswith(prefix)]
 
 

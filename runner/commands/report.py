@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from runner.commands import options
+from runner.store import manifest
 
 
 def define(parser: ArgumentParser) -> None:
@@ -32,5 +33,6 @@ def execute(arguments: Namespace) -> int:
     root: Path = arguments.output_root
     out = arguments.out or root / "reports" / (arguments.sweep or "all")
     mode = arguments.wandb or ("offline" if (root / "wandb").is_dir() else "none")
-    print(report(root, out, arguments.sweep, mode))
+    sweep = manifest.named(root, arguments.sweep) if arguments.sweep else None
+    print(report(root, out, sweep, mode))
     return 0

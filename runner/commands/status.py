@@ -17,15 +17,11 @@ def define(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    root, wanted = arguments.output_root, arguments.sweep
-    paths = manifest.paths(root)
-    if wanted is not None:
-        if wanted not in paths:
-            choices = f"Choose from: {', '.join(paths)}." if paths else "Run it first."
-            raise InputError(f"{root} holds no sweep named {wanted}. {choices}")
-        _show(manifest.read(paths[wanted]), root, states.STATES)
+    root = arguments.output_root
+    if arguments.sweep is not None:
+        _show(manifest.named(root, arguments.sweep), root, states.STATES)
         return 0
-    single = {path.name for path in root.glob("runs/*/")}
+    paths, single = manifest.paths(root), {path.name for path in root.glob("runs/*/")}
     if not paths and not single:
         raise InputError(f"{root} holds no sweep and no run. Give the output_root of your runs.")
     problems = []

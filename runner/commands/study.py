@@ -17,9 +17,7 @@ from runner.commands import options
 
 
 def define(parser: ArgumentParser) -> None:
-    options.add_overrides(parser)
-    options.add_dry_run(parser)
-    options.add_reuse(parser)
+    options.add_training(parser)
     parser.add_argument(
         "--from",
         dest="sources",

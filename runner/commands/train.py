@@ -34,15 +34,13 @@ other keys (--cfg job prints them all):
 
 
 def define(parser: ArgumentParser) -> None:
-    options.add_overrides(parser)
+    options.add_training(parser)
     options.add_config_name(parser)
     parser.add_argument("--multirun", "-m", action="store_true", help="sweep over a,b,c values")
-    options.add_dry_run(parser)
-    options.add_reuse(parser)
     hydra_flags.define(parser)
     lines = [
         textwrap.fill(
-            ", ".join(user_configs.options(group, None)),
+            ", ".join(user_configs.options(group)),
             width=96,
             initial_indent=f"  {group:13}",
             subsequent_indent=" " * 15,

@@ -14,9 +14,7 @@ from runner.commands import options
 
 
 def define(parser: ArgumentParser) -> None:
-    options.add_overrides(parser)
-    options.add_dry_run(parser, "check the keys and count the trials only")
-    options.add_reuse(parser)
+    options.add_training(parser, "check the keys and count the trials only")
 
 
 def execute(arguments: Namespace) -> int:
@@ -24,7 +22,4 @@ def execute(arguments: Namespace) -> int:
     from runner.search.tune import Search
 
     search = Search(arguments.overrides, Composer(arguments.config_dir), options.wish(arguments))
-    if arguments.dry_run:
-        print(search.dry_run())
-        return 0
-    return search.run()
+    return search.dry_run() if arguments.dry_run else search.run()

@@ -131,7 +131,7 @@ class Composer:
         values = [parse(o) for o in overrides if not self._chooses_file(o)]
         if any(value.is_add() or value.is_delete() or value.package for value in values):
             return self.job(overrides)
-        job, own = self._shared(tuple(filter(self._chooses_file, overrides)))
+        job, own = self.of_files(overrides)
         HydraConfig.instance().set_config(own)
         job = copy.deepcopy(job)
         try:
@@ -142,9 +142,12 @@ class Composer:
             return self.job(overrides)  # For its message.
         return job
 
-    def hydra_section(self, overrides: Sequence[str]) -> DictConfig:
-        """As the files that these overrides choose set it. It is quick after `variant`."""
-        return self._shared(tuple(filter(self._chooses_file, overrides)))[1].hydra
+    def of_files(self, overrides: Sequence[str]) -> tuple[DictConfig, DictConfig]:
+        """The job and Hydra's part, as the files that these overrides choose set them.
+
+        Both are kept for the next call, so do not change them.
+        """
+        return self._shared(tuple(filter(self._chooses_file, overrides)))
 
     def outline(self, overrides: Sequence[str]) -> DictConfig | None:
         """What decides which jobs there are: the experiment and Hydra's section.
@@ -250,6 +253,12 @@ def parseable(override: str) -> str:
             OverridesParser.create().parse_override(candidate)
             return candidate
     raise InputError(f"'{override}' is no setting. Write key=value, like seed=1.")
+
+
+def as_typed(override: str) -> str:
+    """Without the quotes that `parseable` would add again."""
+    bare = re.sub("='(.*)'$", r"=\1", override)
+    return bare if parseable(bare) == override else override
 
 
 @lru_cache(maxsize=4096)

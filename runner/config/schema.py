@@ -83,22 +83,15 @@ def refuse_unknown_path(path: str, config: Mapping[str, Any]) -> None:
         section, prefix = known[name], f"{prefix}{name}."
 
 
-@lru_cache(maxsize=1024, typed=True)
-def _adapter(annotation: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(annotation)
-
-
-def _is_hashable(annotation: Any) -> bool:
-    try:
-        hash(annotation)
-    except TypeError:
-        return False
-    return True
+_adapter = lru_cache(maxsize=1024, typed=True)(TypeAdapter)
 
 
 def checked(key: str, value: Any, annotation: Any) -> Any:
     try:
-        adapter = _adapter(annotation) if _is_hashable(annotation) else TypeAdapter(annotation)
+        adapter = _adapter(annotation)
+    except TypeError:  # It cannot be hashed.
+        adapter = TypeAdapter(annotation)
+    try:
         result = adapter.validate_python(value)
     except ValidationError as error:
         reason = error.errors()[0]["msg"].replace("Input should", "It should")

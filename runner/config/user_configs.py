@@ -52,12 +52,16 @@ def groups() -> list[str]:
     return sorted(path.name for path in SHIPPED.iterdir() if any(path.rglob("*.yaml")))
 
 
-def options(group: str, folder: Path | None) -> list[str]:
+def options(group: str, folder: Path | None = None) -> list[str]:
     """The names that `group=` takes."""
     roots = [SHIPPED, folder] if folder else [SHIPPED]
     names = {file.stem for root in roots for file in (root / group).glob("*.yaml")}
-    # Numbers are padded, so that figure2 comes before figure10.
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(4), name))
+    return sorted(names, key=by_number)
+
+
+def by_number(text: str) -> str:
+    """Sorts figure2 before figure10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), text)
 
 
 def default(file: str, key: str) -> Any:

@@ -1,33 +1,31 @@
 """Tables and figures from the files of an output folder. Nothing here imports torch."""
 
-import re
 from pathlib import Path
 
 from propagation.errors import InputError
+from runner.config.user_configs import by_number
 from runner.report import files, notes, render, sections, tables
 from runner.report.document import Section
 from runner.report.groups import by_axes, leading
-from runner.report.runs import Run, Sweep, outside, read_sweep, sweep_of
+from runner.report.runs import Run, Sweep, outside, sweep_of
 from runner.store import Row, manifest
 from runner.store.metrics import ECE, NLL, VALID
 
 
-def report(
-    output_root: Path, out: Path, sweep: str | Row | None = None, wandb: str | None = None
-) -> str:
+def report(output_root: Path, out: Path, sweep: Row | None = None, wandb: str | None = None) -> str:
     """Write the report into `out` and return its text for the terminal.
 
-    It covers one sweep, by its name or manifest, or else all sweeps and the runs outside them.
+    It covers the sweep with this manifest, or else all sweeps and the runs outside them.
     With `wandb` set to offline or online it is also logged as a summary run.
     """
-    sweeps, problems = [_read(output_root, sweep)] if sweep else [], []
-    for name in [] if sweep else sorted(manifest.paths(output_root), key=_by_number):
+    sweeps, problems = [sweep_of(output_root, sweep)] if sweep else [], []
+    for path in [] if sweep else sorted(manifest.paths(output_root).values()):
         try:
-            sweeps.append(_read(output_root, name))
+            sweeps.append(sweep_of(output_root, manifest.read(path)))
         except InputError as error:
             problems.append(str(error))
     found = [sections.of_sweep(each, out) for each in sweeps]
-    found.sort(key=lambda section: _by_number(section.title))
+    found.sort(key=lambda section: by_number(section.title))
     single = [] if sweep else outside(sweeps, output_root)
     if single:
         found.append(sections.of_single_runs(single))
@@ -69,25 +67,9 @@ def _published(
     return f"{render.terminal(found)}\n\nAll tables and figures: {out / 'report.html'}"
 
 
-def _read(output_root: Path, sweep: str | Row) -> Sweep:
-    if not isinstance(sweep, str):
-        return sweep_of(output_root, sweep)
-    paths = manifest.paths(output_root)
-    if sweep not in paths:
-        known = ", ".join(sorted(paths, key=_by_number))
-        choices = f"Choose from: {known}." if known else "Run it first."
-        raise InputError(f"{output_root} holds no sweep named {sweep}. {choices}")
-    return read_sweep(output_root, paths[sweep])
-
-
-def closing_table(output_root: Path, sweep: str | Row) -> str:
+def closing_table(output_root: Path, sweep: Row) -> str:
     """The scores that end a sweep's output. It writes no file."""
-    groups = by_axes(_read(output_root, sweep).runs)
+    groups = by_axes(sweep_of(output_root, sweep).runs)
     table = tables.overview(groups, [VALID, *leading(groups), NLL, ECE])
     table.notes += notes.caveats(groups)
     return render.terminal_table(table)
-
-
-def _by_number(text: str) -> str:
-    """Sorts Figure 2 before Figure 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), text)

@@ -55,8 +55,8 @@ def file_name(kind: str, group: Group, *labels: str) -> str:
     return "-".join([kind, *(group.labels[key] for key in ("dataset", *labels))])
 
 
-def _grid(count: int, most: int = 4) -> tuple[int, int]:
-    rows = math.ceil(count / most)
+def _grid(count: int) -> tuple[int, int]:
+    rows = math.ceil(count / 4)
     return rows, math.ceil(count / rows)
 
 

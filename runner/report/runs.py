@@ -177,20 +177,14 @@ def read_run(folder: RunFolder, entry: Entry | None = None) -> Run:
     return Run(entry, status.state, problem=status.problem)
 
 
-def read_sweep(output_root: Path, path: Path) -> Sweep:
-    found = manifest.read(path)
-    try:
-        return sweep_of(output_root, found)
-    except MALFORMED:
-        raise InputError(f"{path} is damaged. Run that sweep again, or delete the file.") from None
-
-
 def sweep_of(output_root: Path, listed: Row) -> Sweep:
     """`listed` is the content of a manifest."""
-    runs, trials = (
-        [_run_of(output_root, Entry(**job)) for job in listed.get(key, ())]
-        for key in ("jobs", "trials")
-    )
+    try:
+        runs = [_run_of(output_root, Entry(**job)) for job in listed["jobs"]]
+        trials = [_run_of(output_root, Entry(**job)) for job in listed.get("trials", ())]
+    except MALFORMED:
+        path = output_root / "sweeps" / f"{listed['name']}.json"
+        raise InputError(f"{path} is damaged. Run that sweep again, or delete the file.") from None
     _share_checks([run.result for run in runs if run.result])
     return Sweep(listed["name"], listed["experiment"], runs, trials)
 

@@ -15,7 +15,7 @@ from annotated_types import MinLen
 
 from propagation.bounds import Natural
 from propagation.errors import InputError
-from runner.config.compose import Composer, key_of
+from runner.config.compose import Composer, as_typed, key_of
 from runner.config.schema import bind
 from runner.report import report_study
 from runner.report.groups import beneath, bucket, ranked
@@ -227,7 +227,7 @@ class Study:
             rows = {Trial([], jobs).group: jobs[0] for jobs in by_row.values()}
             for best in ranked(rows)[:1]:
                 idle = ("sweep", "tune", "experiment")
-                kept = [o for o in rows[best].overrides if not beneath(key_of(o), idle)]
+                kept = [as_typed(o) for o in rows[best].overrides if not beneath(key_of(o), idle)]
                 command = shlex.join(["smoothgraph", "train", *folder, *kept])
                 print(f"A run of the best on validation: {command}")
 

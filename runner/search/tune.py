@@ -112,12 +112,13 @@ class Search:
         self.draws = self._read_draws() if self.file.exists() else []
         self.trials: list[Trial] = []
 
-    def dry_run(self) -> str:
+    def dry_run(self) -> int:
         plan.check_with_torch(self.probes)
-        return (
+        print(
             f"{self.name}: {self.total} trials over {', '.join(self.space)}, with "
             f"{len(self.outline.jobs)} run(s) each. {min(len(self.draws), self.total)} begun."
         )
+        return 0
 
     def run(self) -> int:
         """Train the missing trials one after another, and print the best. Returns the status."""

@@ -23,6 +23,14 @@ def paths(output_root: Path) -> dict[str, Path]:
     return {path.stem: path for path in found}
 
 
+def named(output_root: Path, name: str) -> Row:
+    known = paths(output_root)
+    if name not in known:
+        choices = f"Choose from: {', '.join(known)}." if known else "Run it first."
+        raise InputError(f"{output_root} holds no sweep named {name}. {choices}")
+    return read(known[name])
+
+
 def read(path: Path) -> Row:
     try:
         found = json.loads(path.read_bytes())

@@ -60,7 +60,7 @@ def carry_out(
 def session_of(plan: Plan, composer: Composer) -> Session | None:
     """Sets the plan's session, if its overrides or files ask for a part of Hydra."""
     first = plan.jobs[0]
-    asked = plan.launcher or is_asked_for(composer.hydra_section(first.overrides))
+    asked = plan.launcher or is_asked_for(composer.of_files(first.overrides)[1].hydra)
     if asked and not plan.session:
         overrides = [*plan.launcher, *first.overrides]
         plan.session = Session(composer, overrides, first.config, RunMode.MULTIRUN)

@@ -3,10 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
-
-from omegaconf import OmegaConf
 
 from propagation.errors import InputError
 from runner.config.compose import Composer, key_of
@@ -69,15 +66,11 @@ def _axes(keys: str | Mapping[str, Any], composer: Composer) -> Grid:
 def suited(points: Sequence[Point], composer: Composer) -> list[Point]:
     """Without the keys that a point's method lacks. A key that all lack stays, and is refused."""
 
-    @cache
-    def keys_of(files: tuple[str, ...]) -> dict[str, Any]:
-        return dict(OmegaConf.to_container(composer.variant(files)))  # type: ignore[arg-type]
-
     def lacking(point: Point) -> set[str]:
-        files = tuple(o for o in point.overrides if "." not in key_of(o) and key_of(o) != "seed")
+        config, _ = composer.of_files(point.overrides)
         given = (key_of(o).split(".") for o in point.overrides if not o.startswith("+"))
         keys = (key for key in given if len(key) > 1 and key[0] in COMPONENTS)
-        return {".".join(key) for key in keys if key[1] not in keys_of(files)[key[0]]}
+        return {".".join(key) for key in keys if key[1] not in set(config[key[0]])}
 
     absent = list(map(lacking, points))
     known = {

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from runner.store import Row, RunFolder, published
 from runner.store.identity import layer_choice, separates
+from runner.store.result import NAMES
 
-CELL = ("dataset", "backbone", "regularizer")
 # W&B's limits. A name is its group, a slash and a seed of up to ten digits.
 MAX_GROUP, MAX_TAG = 128 - 11, 64
 MARK = "data_mark"
@@ -37,7 +37,7 @@ def _setting(config: Row, varied: Row) -> str:
         cell, said = f"{dataset}/{varied['method']}", ["dataset", "method", "seed"]
     else:
         cell = "/".join([dataset, config["backbone"]["name"], config["regularizer"]["name"]])
-        varied, said = varied | layer_choice(config), [*CELL, "seed"]
+        varied, said = varied | layer_choice(config), [*NAMES, "seed"]
     others = [f"{key}={varied[key]}" for key in sorted(varied) if key not in said]
     return _shortened(f"{cell}/{','.join(others)}" if others else cell, MAX_GROUP)
 

@@ -5,7 +5,7 @@ import json
 from unittest.mock import patch
 
 from runner.config.compose import Composer
-from runner.report import report
+from runner.report import closing_table, report
 from runner.store import FORMAT, manifest
 from runner.store.failure import Failure
 from runner.store.identity import code_of
@@ -61,7 +61,10 @@ class Outputs:
         return jobs
 
     def report(self, name=None, **options):
-        return report(self.root, self.out, name, **options)
+        return report(self.root, self.out, name and manifest.named(self.root, name), **options)
+
+    def closing_table(self, name):
+        return closing_table(self.root, manifest.named(self.root, name))
 
     def table(self, name):
         (path,) = self.out.glob(f"{name}.csv" if "/" in name else f"*/{name}.csv")

@@ -3,7 +3,6 @@
 import json
 import os
 
-from runner.report import closing_table
 from runner.store import manifest
 from runner.training.reuse import Wish
 from tests.report.outputs import edited, finish
@@ -38,7 +37,7 @@ def test_a_cell_of_reused_and_new_seeds_is_one_marked_row(outputs):
     for job in new:
         finish(job)
     note = "These runs come from different code: regularizers/als.py."
-    assert note in outputs.report() and note in closing_table(outputs.root, "table1")
+    assert note in outputs.report() and note in outputs.closing_table("table1")
     assert note in (outputs.out / "table1" / "nll.tex").read_text()
     cells = [row["demo (generated)"] for row in outputs.table("accuracy")]
     assert cells == ["51.00 ± 1.00", "51.00 ± 1.00 (n=3, mixed code)"]
@@ -76,7 +75,7 @@ def test_a_seed_on_a_fixed_split_counts_once_although_its_copies_score_different
     for job, nodes in zip(jobs, [b"fixed", b"fixed", b"other"], strict=True):
         job.folder.held_out.write_bytes(nodes)
         edit(job, per_class={"nodes": [1, 2, 3]})
-    assert "60.00 ± 14.14" in closing_table(outputs.root, "s")
+    assert "60.00 ± 14.14" in outputs.closing_table("s")
 
 
 def test_a_run_that_went_on_from_other_codes_checkpoint_is_marked(outputs):

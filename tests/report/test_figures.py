@@ -5,13 +5,14 @@ import pytest
 from matplotlib.figure import Figure
 
 from runner.report import sections
-from runner.report.runs import read_sweep
+from runner.report.runs import sweep_of
+from runner.store import manifest
 from tests.report.outputs import CLASSES
 
 
 def section_of(outputs):
     (path,) = outputs.root.glob("sweeps/*.json")
-    return sections.of_sweep(read_sweep(outputs.root, path), outputs.out)
+    return sections.of_sweep(sweep_of(outputs.root, manifest.read(path)), outputs.out)
 
 
 def drawn(outputs, *overrides, **scores):

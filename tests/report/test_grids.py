@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from runner.report import closing_table, drawing
+from runner.report import drawing
 from runner.report.groups import Group
 from tests.report.test_figures import section_of
 
@@ -31,7 +31,7 @@ def canvases(outputs):
 def test_validation_leads_and_marks_the_best_and_swept_keys_are_columns(outputs, monkeypatch):
     monkeypatch.setattr("runner.report.files.pictures", lambda figure: ({"png": b""}, ""))
     sweep(outputs, *GRID)
-    header, _, *rows = closing_table(outputs.root, "grid").splitlines()[1:]
+    header, _, *rows = outputs.closing_table("grid").splitlines()[1:]
     assert header.index("Validation") < header.index("Test")
     (best,) = (row for row in rows if " best " in row)
     assert best.startswith("train.lr=0.01, backbone.dropout=0.5") and "75.00 ± 1.41" in best

@@ -6,12 +6,14 @@ from runner.store import RunFolder
 TINY = ["dataset.nodes=400", "dataset.edges=1200", "dataset.communities=8", "backbone.parts=8"]
 
 
-def test_an_experiment_trains_once_and_reports_its_runs(outputs, capsys):
+def test_an_experiment_trains_once_and_reports_its_runs(outputs, capsys, monkeypatch):
     command = ["train", "-m", "experiment=demo", "seed=0,1", "train.epochs=2", "post=temperature"]
-    command += [*TINY, "sweep.workers=1", *outputs.places]
+    command += [*TINY, "sweep.workers=1", "threads=1", *outputs.places]
     assert main(command) == 0
     first = capsys.readouterr().out
     written = {path: path.stat().st_mtime_ns for path in outputs.root.glob("runs/*/result.json")}
+    empty = {"png": b"", "pdf": b""}  # The first report has drawn them all.
+    monkeypatch.setattr("runner.report.files.pictures", lambda figure: (empty, ""))
     assert main(command) == 0
     assert capsys.readouterr().out == first
     assert {path: path.stat().st_mtime_ns for path in written} == written

@@ -353,7 +353,8 @@ def test_a_users_graph_from_files_to_verdict(tmp_path, capsys, monkeypatch):
     study = Study(tmp_path)
     graph = ["dataset=table", "dataset.name=shop", f"dataset.nodes={nodes}"]
     graph += [f"dataset.edges={edges}"]
-    assert study.run(*graph, "regularizer=ls", "seed=0,1", "train.epochs=2", "sweep.workers=1") == 0
+    quick = "train.epochs=2", "sweep.workers=1", "threads=1"
+    assert study.run(*graph, "regularizer=ls", "seed=0,1", *quick) == 0
     printed = capsys.readouterr().out.splitlines()
     assert any(line.startswith("shop. Best of 2 on validation") for line in printed)
 
@@ -374,5 +375,6 @@ def test_a_users_graph_from_files_to_verdict(tmp_path, capsys, monkeypatch):
     assert "standard error" in verdict and verdict in capsys.readouterr().out
 
     command = shlex.split(printed[-1].partition(": smoothgraph")[2])
+    assert f"output_root={study.root}" in command
     assert main([*command, "--dry-run"]) == 0
     assert "1 job (1 done)" in capsys.readouterr().out

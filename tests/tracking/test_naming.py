@@ -9,7 +9,7 @@ from runner.tracking import naming
 from tests.support.harness import REPOSITORY, TINY, ended, started, succeeds
 from tests.tracking.server import assert_chosen_scores
 
-CONFIG = {key: {"name": key[0]} for key in naming.CELL}
+CONFIG = {key: {"name": key[0]} for key in naming.NAMES}
 
 
 def test_the_group_holds_what_varies_apart_from_the_seed():

@@ -97,7 +97,8 @@ def test_a_copy_from_the_last_release_is_rebuilt_unless_it_was_uploaded(stage):
 
 
 def test_a_repeated_report_replaces_its_run_and_has_the_sweeps_tag(stage, server):
-    succeeds("train", "-m", *TINY, "tracker=none", "sweep.name=mine", "sweep.workers=1")
+    succeeds("train", *TINY, "tracker=none")  # So the sweep need not start a worker.
+    succeeds("train", "-m", *TINY, "tracker=none", "sweep.name=mine")
     succeeds("report", "--wandb=offline")
     (first,) = offline_files(stage)
     first.with_suffix(".wandb.synced").touch()

@@ -75,5 +75,5 @@ def _report(plan: Plan) -> str:
     if not plan.experiment:
         command = ["smoothgraph", "report", str(root), "--sweep", plan.name]
         table = closing_table(root, plan.manifest)
-        return f"{table}\nPaired tests and figures: {shlex.join(command)}"
+        return f"{table}\nAll tables and figures: {shlex.join(command)}"
     return report(root, root / "reports" / plan.name, plan.manifest, plan.wandb_mode)

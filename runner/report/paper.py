@@ -20,7 +20,7 @@ FEWEST_DATASETS, FEWEST_METHODS = 4, 3
 COST = (
     "Means over the runs. Memory is the whole process's, with what it keeps from earlier runs. An "
     "epoch is the median one, without evaluation. Inference scores all nodes once, without "
-    "preprocessing such as propagation. The time in all also spans loading and evaluation, and "
+    "what a method precomputes. The time in all also spans loading and evaluation, and "
     "whatever preprocessing or compiling was not yet cached."
 )
 

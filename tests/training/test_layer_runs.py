@@ -69,7 +69,7 @@ def test_wandb_tells_layers_apart():
 def test_a_searchs_preset_and_command_give_its_layer(tmp_path):
     overrides, searched = ["layer=gatv2", "+layer.args.heads=2"], ["layer.args.heads"]
     config = composed(*overrides)
-    command = preset.command(tmp_path, overrides, searched)
+    text, command = preset.written(config, "", tmp_path, overrides, searched)
     (tmp_path / "preset/cluster_gcn").mkdir(parents=True)
-    (tmp_path / "preset/cluster_gcn/demo.yaml").write_text(preset.text(config, "", "", searched))
+    (tmp_path / "preset/cluster_gcn/demo.yaml").write_text(text)
     assert compose(command.split()[4:], tmp_path)["layer"] == config["layer"]

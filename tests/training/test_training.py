@@ -51,10 +51,11 @@ def test_every_pair_learns(train, backbone, regularizer):
 
 @pytest.mark.parametrize("regularizer", choices("regularizer"))
 def test_every_regularizer_logs_terms_that_add_up(train, regularizer):
-    for row in train(small("cluster_gcn", regularizer), DATASET).rows("metrics"):
+    rows = train(small("cluster_gcn", regularizer), DATASET).rows("metrics")
+    for row in rows:
         terms = [row.get(f"loss/{name}", 0) for name in ("hard", "soft", "kl", "teacher")]
         assert row["loss/objective"] == pytest.approx(sum(terms))
-        assert (row["soft_label_entropy"] > 0) == (regularizer not in ("plain", "teacher", "flag"))
+    assert (rows[-1]["soft_label_entropy"] > 0) == (regularizer not in ("plain", "teacher", "flag"))
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

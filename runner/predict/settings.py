@@ -27,7 +27,7 @@ WITHOUT_BATCHES: dict[str, Config] = {
         "parts": None,
         "batch_size": 1,
     },
-    "backbones.graphsaint.GraphSAINT": {"normalize": False},
+    "backbones.graphsaint.GraphSAINT": {"coverage": 1},
     "backbones.grand_plus.GrandPlus": {"pool_size": 1},
 }
 

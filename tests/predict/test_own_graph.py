@@ -98,6 +98,28 @@ def test_a_run_with_any_key_knows_its_own_files(stage, nodes, caplog, key):
     assert "Not the training graph" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("method", "lines"),
+    [
+        ("cluster_gcn backbone.residual=true", 0),
+        ("gcn", 1),
+        ("graphsaint backbone.normalize=true", 1),
+        ("full_batch layer=gatv2", 2),
+        ("full_batch network=pyg network.cls=GraphSAGE", 2),
+    ],
+)
+def test_a_method_does_without_the_repeats_and_relations_that_it_cannot_use(
+    stage, nodes, caplog, method, lines
+):
+    backbone, *keys = method.split()
+    run = trained(stage, "dataset.directed=true", "train.epochs=1", *keys, backbone=backbone)
+    assert "weighs as much as it is repeated" in caplog.text
+    assert caplog.text.count("This method ") == lines
+    pd.read_csv("edges.csv")[::-1].to_csv("other.csv", index=False)
+    found = predict(run, None, ["dataset.edges=other.csv"])
+    torch.testing.assert_close(found.probabilities, predict(run).probabilities)
+
+
 @pytest.mark.parametrize("saved", ["sorted", "zipped", "parquet", "encoding"])
 def test_the_same_graph_saved_anew_keeps_its_held_out_labels_hidden(stage, nodes, saved):
     run = trained(stage, "dataset.ignore_columns=[where]")

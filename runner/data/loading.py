@@ -93,7 +93,10 @@ def _differences(request: Request, dataset: Dataset, arrays: Arrays, content: st
     """From the published graph of that name. The split is the files' own, whichever is in use."""
     name = published.name_of({**request.reader.keywords, "name": request.name})
     split = [len(arrays[key]) for part in splits.PARTS if (key := f"{part}0") in arrays]
-    found = published.differences(name, dataset.sizes(), split)
+    sizes = dataset.sizes()
+    if dataset.fit and dataset.fit.inputs:  # A profile is no part of the data.
+        sizes["features"] = dataset.fit.width or 0
+    found = published.differences(name, sizes, split)
     # Only where the download is checked by its hashes are no other copies in use.
     hashed = request.source and request.source.sha256 and name in published.GRAPHS
     if not found and hashed and content != published.GRAPHS[name].get("content"):

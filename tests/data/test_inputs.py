@@ -177,7 +177,7 @@ def test_a_column_with_the_class_of_an_end_is_left_out(read):
 def test_a_faulty_column_of_the_edges_stops_only_a_run_that_asks_for_it(read):
     edges = RANDOM.assign(cost=RNG.random(len(RANDOM)).astype(str).astype(object))
     edges.iloc[3, 2] = "free"
-    assert any("'free' in 'cost'" in note for note in read(NOISE, edges).notes)
+    assert "'free' in 'cost'" in read(NOISE, edges).warnings[0]
     for key, name, problem in (("edge_columns", "cost", "row 5"), ("kind_column", 1, "an end")):
         with pytest.raises(InputError, match=problem):
             read(NOISE, edges, **{key: name})
@@ -229,6 +229,11 @@ def test_other_data_has_a_direction_only_if_asked(load):
     again = runner.data.from_pyg(transposed, fit=stored(directed))
     close(again.graph.features, directed.graph.features)
     assert load("demo").fit.inputs is None
+
+
+def test_a_profile_leaves_a_published_graph_what_it_is(load, real_data):
+    dataset = load("actor", real_data, directed=True)
+    assert (dataset.graph.num_features > 932, dataset.differences) == (True, [])
 
 
 @pytest.mark.parametrize("width", [3, 40])

@@ -1,13 +1,14 @@
 """The columns of the table of edges beside the ends and the weights, as numbers for each edge."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from propagation.errors import InputError
-from runner.data.raw import KINDS, MEANS, MOST_TRIED, Training
+from runner.data.raw import KINDS, MEANS, MOST_TRIED, RawGraph, Training
 from runner.data.table import encoders, probes, roles
 from runner.data.table.column import Column
 from runner.data.table.edges import Edges
@@ -18,23 +19,21 @@ from runner.data.table.roles import UNUSED, Role
 MAX_CATEGORIES, MAX_KINDS = 32, 12
 
 
-def learned(
-    edges: Edges,
-    ends: Sequence[np.ndarray],
-    copies: probes.EdgeCopies,
-    training: Training,
-    keys: Any,
-) -> tuple[dict[Column, Role], list[encoders.Fit], dict[str, Any]]:
-    """Each column's role, and the fits and matrices of those that can be used."""
-    seen = np.arange(len(ends[0]))
+def added(raw: RawGraph, edges: Edges, label: Column, training: Training, keys: Any) -> RawGraph:
+    """`raw` with the columns that can be used, and with their fits, roles and groups of inputs."""
+    copies = probes.EdgeCopies(label, training.nodes, raw.labels, raw.edges)
+    seen = np.arange(len(raw.edges[0]))
     if training.inductive:
-        seen = np.flatnonzero(np.isin(ends, training.nodes).all(0))
+        seen = np.flatnonzero(np.isin(raw.edges, training.nodes).all(0))
     kinds = edges.stated["kind_column"]
     stated = kinds + edges.stated["edge_columns"]
-    decided, fits, matrices = {}, [], {}
+    decided, fits, matrices, faults = {}, [], {}, []
     for column in edges.others:
-        role = Role("categorical", "dataset.kind_column")
-        if column.name not in kinds:
+        if column.name in kinds:
+            role = Role("categorical", "dataset.kind_column")
+        elif column.name not in stated and len(matrices) >= MOST_TRIED:
+            role = Role(UNUSED, f"only {MOST_TRIED} are tried")
+        else:
             role = _role_of(column.take(seen) if training.inductive else column, keys)
         if column.name not in stated and role.kind != UNUSED and copies.is_copy(column):
             role = Role(UNUSED, "gives the label away")
@@ -46,20 +45,28 @@ def learned(
             except InputError as error:  # Nobody asked for this column, so it stops no run.
                 if column.name in stated:
                     raise
-                role = Role(UNUSED, str(error))
+                role = Role(UNUSED, "has a fault")
+                faults.append(f"The edges' column {column.name!r} is not used. {error}")
         decided[column] = role
     if unusable := sorted(set(stated) - matrices.keys()):
         raise InputError(
             f"{keys.edges}: {unusable[0]!r} should hold numbers, dates or categories that vary, "
             "and be neither an end nor the weight. Correct dataset.kind_column or edge_columns."
         )
-    return decided, fits, matrices
+    return replace(
+        raw,
+        edge_columns=matrices,
+        fit={**(raw.fit or {}), "edge_columns": fits},
+        offer={**(raw.offer or {}), **_offer(edges, matrices, keys)},
+        notes=[*raw.notes, *roles.as_table(decided, "Of the edges")],
+        warnings=faults,
+    )
 
 
-def offer_of(edges: Edges, matrices: Mapping[str, Any], keys: Any) -> dict[str, bool | None]:
+def _offer(edges: Edges, matrices: Mapping[str, Any], keys: Any) -> dict[str, bool | None]:
     """The groups of inputs that these columns give; see `RawGraph.offer`."""
-    means = [*matrices][:MOST_TRIED]
-    kinds = [n for n in means if scipy.sparse.issparse(matrices[n])]
+    means = [*matrices]
+    kinds = [name for name in matrices if scipy.sparse.issparse(matrices[name])]
     kinds = [name for name in kinds if matrices[name].shape[1] <= MAX_KINDS]
     offer: dict[str, bool | None] = {}
     for prefix, key, tried in ((MEANS, "edge_columns", means), (KINDS, "kind_column", kinds)):

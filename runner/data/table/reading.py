@@ -190,15 +190,10 @@ def _learned(
     offer, numbers = ({}, {}) if features is None else _offer_of_columns(table, fit, seen)
     # An embedding of the whole graph would show inductive training the later nodes' edges.
     offer[STRUCTURE] = False if keys.structure is None and training.inductive else keys.structure
+    raw = replace(raw, offer=offer, numbers=numbers)
     if found.others or any(found.stated.values()):
-        copies = probes.EdgeCopies(table.of_kind("label")[0], train, raw.labels, raw.edges)
-        decided, fit["edge_columns"], matrices = edge_columns.learned(
-            found, raw.edges, copies, training, keys
-        )
-        offer |= edge_columns.offer_of(found, matrices, keys)
-        notes = [*raw.notes, *roles.as_table(decided, "Of the edges")]
-        raw = replace(raw, edge_columns=matrices, notes=notes)
-    return replace(raw, offer=offer, numbers=numbers)
+        raw = edge_columns.added(raw, found, table.of_kind("label")[0], training, keys)
+    return raw
 
 
 def _offer_of_columns(

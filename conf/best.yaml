@@ -28,7 +28,17 @@ attention:
   if_large: backbone=cluster_gcn layer=gat train.lr=0.005 train.epochs=50 train.eval_every=2
   needs: [one_type]
 masked_labels:
-  settings: backbone=graphsaint recipe=strong
+  settings: backbone=graphsaint recipe=strong dataset.directed=auto
+label_paths:
+  settings: >-
+    backbone=mlp recipe=strong features.share=0.7 features.steps=3 dataset.directed=auto
+    backbone.batch_size=256 train.lr=0.003 train.epochs=60
+  if_large: backbone.batch_size=1024 backbone.dropout=0.1
+  needs: [one_type]
+linkx:
+  settings: backbone=linkx train.epochs=100
+  if_large: backbone.batch_size=8192 train.epochs=10
+  needs: [one_type]
 batch_norm_gcn:
   settings: >-
     backbone=tuned_gcn backbone.layers=4 backbone.dropout=0.7 backbone.norm=batch train.lr=0.01
@@ -41,11 +51,17 @@ plain_gcn:
     train.epochs=200 train.eval_every=2
   needs: [one_type, small]
 grand_plus:
-  settings: backbone=grand_plus
+  settings: >-
+    backbone=grand_plus dataset.normalize=rows backbone.order=20 backbone.r_max=1e-6
+    backbone.hidden=64 backbone.input_dropout=0.5 backbone.dropout=0.7 backbone.consistency=1.5
+    backbone.warmup=1000 train.lr=0.01 train.weight_decay=1e-3 train.select=accuracy_and_loss
+    train.patience=200
+  if_large: backbone.r_max=1e-5 backbone.pool_size=10000
   needs: [one_label, one_type, few_labels]
 deep_sage:
   settings: >-
     backbone=tuned_sage backbone.layers=10 backbone.hidden=64 backbone.dropout=0.2
+    dataset.directed=auto
     backbone.norm=batch train.lr=0.01 train.epochs=600 train.eval_every=10 train.patience=10
   if_large: backbone=cluster_gcn backbone.layers=6 train.epochs=60 train.eval_every=4
   needs: [one_type]

@@ -1,4 +1,6 @@
 # @package _global_
+# Slow on a CPU. `train.eval_every=5 train.patience=20` and `precision=bf16` speed it up, and change
+# its result slightly.
 backbone:
   name: gcnii
   _target_: backbones.gcnii.GCNII

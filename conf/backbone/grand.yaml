@@ -1,4 +1,5 @@
 # @package _global_
+# Slow on Cora and Pubmed, where it propagates every feature column for every view.
 backbone:
   name: grand
   _target_: backbones.grand.Grand

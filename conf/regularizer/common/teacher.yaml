@@ -1,7 +1,8 @@
 name: teacher
 _target_: regularizers.teacher.Teacher
-weight: ${default:}
+weight: ${default:}  # λ, the weight of the teacher's loss
 decay: ${default:}  # of the teacher's average, for each step
-confidence: ${default:}
-temperature: ${default:}
-refresh: ${default:}  # epochs between exact labellings of the whole graph; 0 labels each batch
+confidence: ${default:}  # what the teacher's largest probability must reach, before sharpening
+temperature: ${default:}  # T; below 1, it sharpens the teacher's labels
+# Epochs between exact labellings of the whole graph, which checkpoints hold; 0 labels each batch.
+refresh: ${default:}

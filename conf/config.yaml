@@ -44,8 +44,10 @@ train:
   lr: 0.005
   weight_decay: 0.0
   optimizer: adam  # adam adds the decay to the gradient, and adamw applies it to the weights
-  schedule: constant  # after the warm-up: constant, or linear or cosine, which fall toward 0
-  warmup_epochs: 0  # the learning rate rises to train.lr, step by step, over this many epochs
+  # After the warm-up: constant, or linear or cosine, which fall toward 0 at the end of train.epochs.
+  schedule: constant
+  # The learning rate rises evenly to train.lr, step by step, over this many epochs, or a fraction.
+  warmup_epochs: 0
   clip: null  # the largest L2 norm of all gradients together
   class_weight: none  # balanced gives each class the same total weight in the loss
   average: 0  # above 0: score and keep a moving average of the weights, with this decay a step

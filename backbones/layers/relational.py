@@ -21,6 +21,7 @@ from propagation.sparse import Padded
 
 class RelationalLayer(Layer):
     name = "R-GCN"
+    relational = True
     reads_means = takes_padded_blocks = False
 
     def __init__(self, place: Place) -> None:

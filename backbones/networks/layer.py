@@ -42,6 +42,9 @@ class Layer(nn.Module):
     local = reads_means = takes_padding = takes_padded_blocks = True
     self_loops = False
 
+    relational = False
+    """Whether it tells the graph's relations apart."""
+
     shares_gradients = False
     """Whether its backward pass may hand one gradient tensor to several of its operands."""
 

@@ -10,7 +10,7 @@ import logging
 import torch
 from torch import Tensor
 
-from backbones.layers.relational import RelationalLayer
+from backbones.networks.layer import Layer
 from propagation.errors import InputError
 from propagation.graph import Graph
 from runner.config.settings import Settings
@@ -114,7 +114,7 @@ def views_of(
     backbone = views.model.backbone
     if say and graph.weighted and not backbone.graph.weighted:
         log.info("This method cannot use weights, so a repeated edge counts once.")
-    relational = any(isinstance(part, RelationalLayer) for part in backbone.modules())
+    relational = any(isinstance(part, Layer) and part.relational for part in backbone.modules())
     if say and graph.relations is not None and not relational:
         log.info("This method has no R-GCN layer, so its edges are two-way and of one kind.")
     return views

@@ -11,9 +11,6 @@ default:
 label_propagation:
   settings: backbone=label_propagation
   needs: [one_label]
-sign:
-  settings: backbone=sign
-  if_large: backbone.batch_size=8192 train.epochs=20
 deep_gcn:
   settings: >-
     backbone=tuned_gcn backbone.layers=12 backbone.hidden=64 backbone.dropout=0.2
@@ -29,6 +26,7 @@ attention:
   needs: [one_type]
 masked_labels:
   settings: backbone=graphsaint recipe=strong dataset.directed=auto
+  if_large: features.share=0.6 backbone.dropout=0.2 train.epochs=80 train.eval_every=4
 label_paths:
   settings: >-
     backbone=mlp recipe=strong features.share=0.7 features.steps=3 dataset.directed=auto
@@ -61,8 +59,8 @@ grand_plus:
 deep_sage:
   settings: >-
     backbone=tuned_sage backbone.layers=10 backbone.hidden=64 backbone.dropout=0.2
-    dataset.directed=auto
     backbone.norm=batch train.lr=0.01 train.epochs=600 train.eval_every=10 train.patience=10
+    dataset.directed=auto
   if_large: backbone=cluster_gcn backbone.layers=6 train.epochs=60 train.eval_every=4
   needs: [one_type]
 shallow_gcn:

@@ -105,8 +105,8 @@ class Best:
                 "Check the path, or download it with `smoothgraph prepare`."
             )
         dataset = load_dataset(settings)
-        has_columns = dataset.from_table and dataset.fit and dataset.fit.width
-        if new_nodes and dataset.fit and dataset.fit.tied and not has_columns:
+        # A table can do without its embedding: it has its columns, or the profile of its edges.
+        if new_nodes and dataset.fit and dataset.fit.tied and not dataset.from_table:
             raise InputError(
                 f"No model of this graph can score new nodes: {dataset.fit.tied}. "
                 "Give the nodes features, or leave out --new-nodes."

@@ -143,6 +143,15 @@ def test_an_ensemble_for_new_nodes_scores_a_graph_without_labels():
     assert torch.allclose(new.probabilities, predict(result.folder).probabilities, atol=1e-5)
 
 
+def test_a_table_without_features_serves_new_nodes_by_its_profile():
+    graph = table()
+    pd.read_csv("nodes.csv").drop(columns=[*"abc"]).to_csv("nodes.csv", index=False)
+    result = best("--new-nodes", *graph)
+    assert result.decided["dataset.inputs"] == "profile"
+    pd.read_csv("edges.csv")[:-5].to_csv("fewer.csv", index=False)
+    assert len(predict(result.folder, overrides=["dataset.edges=fewer.csv"]).ids) == NODES
+
+
 def test_new_nodes_leave_out_the_embedding_and_members_with_weights_for_each_node():
     graph = table()
     nodes = pd.read_csv("nodes.csv")

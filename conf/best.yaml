@@ -3,8 +3,8 @@
 #
 #   settings  overrides, as for `train`. They start from regularizer=plain and preset=none.
 #   if_large  further overrides for a graph of over 50,000 nodes or a million edges.
-#   needs     any of one_label, one_type, small (under 5,000 nodes), and few_labels (under 100
-#             training labels a class).
+#   needs     any of one_label, one_type, small (under 5,000 nodes), not_large, and few_labels
+#             (under 100 training labels a class).
 
 default:
   settings: backbone=cluster_gcn regularizer=als
@@ -22,8 +22,7 @@ attention:
   settings: >-
     backbone=tuned_gat backbone.hidden=64 backbone.residual=false dataset.normalize=rows
     train.weight_decay=5e-5 train.epochs=1000 train.eval_every=10 train.patience=20
-  if_large: backbone=cluster_gcn layer=gat train.lr=0.005 train.epochs=50 train.eval_every=2
-  needs: [one_type]
+  needs: [one_type, not_large]
 masked_labels:
   settings: backbone=graphsaint recipe=strong dataset.directed=auto
   if_large: features.share=0.6 backbone.dropout=0.2 train.epochs=80 train.eval_every=4

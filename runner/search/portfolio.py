@@ -30,11 +30,12 @@ TRIAL_NODES = 20_000
 COMMON_KEYS = ("dataset", "protocol", "seed", "train.metric")
 OWN_INPUTS = ("dataset.normalize", "dataset.directed")
 
-Need = Literal["one_label", "one_type", "small", "few_labels"]
+Need = Literal["one_label", "one_type", "small", "not_large", "few_labels"]
 UNMET: dict[Need, str] = {
     "one_label": "it needs one label a node",
     "one_type": "it needs one type of node",
     "small": f"it is for graphs of under {SMALL_NODES:,} nodes",
+    "not_large": "it is not worth its time on a large graph",
     "few_labels": f"it is for graphs with under {FEW_LABELS} training labels a class",
 }
 
@@ -53,8 +54,7 @@ class Member:
                 raise InputError(f"All members share {key}. Set it on the command line.")
 
     def overrides(self, graph: Graph) -> list[str]:
-        large = graph.num_nodes > LARGE_NODES or graph.adjacency.nnz // 2 > LARGE_EDGES
-        return shlex.split(f"{self.settings} {self.if_large if large else ''}")
+        return shlex.split(f"{self.settings} {self.if_large if _is_large(graph) else ''}")
 
     def obstacle(self, graph: Graph) -> str | None:
         """Why it does not suit the graph, if it does not."""
@@ -62,9 +62,14 @@ class Member:
             "one_label": not graph.multi_label,
             "one_type": not graph.types,
             "small": graph.num_nodes < SMALL_NODES,
+            "not_large": not _is_large(graph),
             "few_labels": len(graph.train) < FEW_LABELS * graph.num_classes,
         }
         return next((UNMET[need] for need in self.needs if not holds[need]), None)
+
+
+def _is_large(graph: Graph) -> bool:
+    return graph.num_nodes > LARGE_NODES or graph.adjacency.nnz // 2 > LARGE_EDGES
 
 
 def load(config_dir: Path | None) -> dict[str, Member]:

@@ -215,11 +215,12 @@ def test_bad_input_is_refused(arguments, members, words):
 @pytest.mark.parametrize("large", [False, True])
 def test_the_shipped_members_are_valid_and_take_no_preset(large, monkeypatch, trained):
     monkeypatch.setattr(portfolio, "LARGE_NODES", 0 if large else NODES)
-    Path("own/preset/sign").mkdir(parents=True)
-    Path("own/preset/sign/table.yaml").write_text("# @package _global_\ntrain: {lr: -1}\n")
-    assert "train.lr=-1" in refusal("train", "--config-dir", "own", *table(), "backbone=sign")
+    Path("own/preset/mlp").mkdir(parents=True)
+    Path("own/preset/mlp/table.yaml").write_text("# @package _global_\ntrain: {lr: -1}\n")
+    assert "train.lr=-1" in refusal("train", "--config-dir", "own", *table(), "backbone=mlp")
     listed = succeeds("best", "--config-dir", "own", "--dry-run", *table())
-    assert all(f"member={name}" in listed for name in portfolio.load(None)) and not trained
+    absent = [name for name in portfolio.load(None) if f"member={name}" not in listed]
+    assert absent == ["attention"] * large and not trained
 
 
 def noisy_logits(labels, signal):

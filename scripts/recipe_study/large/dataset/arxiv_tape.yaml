@@ -5,3 +5,4 @@ defaults: [arxiv_structure, _self_]
 dataset:
   name: arxiv_tape
   features: ${data_root}/arxiv_tape/features.npz
+  structure: false

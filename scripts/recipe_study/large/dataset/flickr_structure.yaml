@@ -7,6 +7,10 @@ dataset:
   nodes: ${data_root}/flickr_structure/nodes.csv.gz  # id, label, split
   edges: ${data_root}/flickr_structure/edges.csv.gz
   split_column: split
+  # The inputs of the recorded runs.
+  structure: true
+  profile: false
+  directed: false
 
 train:
   metric: accuracy  # the published one; a table with a rare class would get macro-F1

@@ -17,6 +17,8 @@ from propagation.lanes import empty
 
 Norm = Literal["none", "layer", "batch"]
 
+CPU_ROWS = 4096
+
 
 @dataclass(frozen=True)
 class Hidden:
@@ -28,20 +30,26 @@ class Hidden:
     """What follows the modules of `outputs_of`."""
 
 
-def chunks(count: int, device: torch.device, only: Tensor | None = None) -> Iterator[Any]:
+def chunks(
+    count: int, device: torch.device, only: Tensor | None = None, cpu_rows: int = CPU_ROWS
+) -> Iterator[Any]:
     """Ranges of rows that fit a processor's cache, or keep a GPU busy. Or pieces of `only`."""
-    size = 4096 if device.type == "cpu" else 262_144
+    size = cpu_rows if device.type == "cpu" else 262_144
     if only is not None:
         return iter(only.split(size))
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def by_chunks(
-    rows: Callable[[Any], Tensor], count: int, device: torch.device, only: Tensor | None = None
+    rows: Callable[[Any], Tensor],
+    count: int,
+    device: torch.device,
+    only: Tensor | None = None,
+    cpu_rows: int = CPU_ROWS,
 ) -> Tensor:
     """The stacked results of `rows` over all chunks, with no second copy of the whole."""
     out = torch.empty(0)
-    for chunk in chunks(count, device, only):
+    for chunk in chunks(count, device, only, cpu_rows):
         part = rows(chunk)
         if not len(out):
             shape = count, part.shape[1]

@@ -13,7 +13,7 @@ from backbones.networks.base import Network, Shape
 from backbones.networks.dropout import dropout, relu_dropout
 from backbones.networks.layer import Layer, Place
 from backbones.networks.linear import Linear
-from backbones.networks.perceptron import Hidden, by_chunks, chunks, counting, norms
+from backbones.networks.perceptron import CPU_ROWS, Hidden, by_chunks, chunks, counting, norms
 from propagation.affine import affine
 from propagation.errors import InputError
 from propagation.fields import Field
@@ -143,11 +143,13 @@ class Stack(Network):
                 )
             return x if depth == last else self.layers[depth + 1].project(x)
 
+        # Longer chunks keep more threads busy. They fit if a layer holds no row for each edge.
+        size = CPU_ROWS * (4 if first.presums and graph.num_features <= 1024 else 1)
         for depth in range(last):
             stored = by_chunks(
-                partial(output, depth, stored), graph.num_nodes, device, needed[depth]
+                partial(output, depth, stored), graph.num_nodes, device, needed[depth], size
             )
-        for rows in chunks(graph.num_targets, device, needed[last]):
+        for rows in chunks(graph.num_targets, device, needed[last], size):
             x = output(last, stored, rows)
             if self.head is None:
                 logits[rows] = x.float()

@@ -119,7 +119,7 @@ def reference(backbone, inside=None):
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    def chunks(count, device, only=None):
+    def chunks(count, device, only=None, cpu_rows=None):
         if only is not None:
             return only.split(25)
         return (slice(start, min(start + 25, count)) for start in range(0, count, 25))

@@ -71,7 +71,7 @@ def test_embeddings_are_what_the_head_reads(train, monkeypatch, backbone, values
     close((found.embeddings @ weight + bias).softmax(1), found.probabilities)
 
 
-def small_chunks(count, device, only=None):
+def small_chunks(count, device, only=None, cpu_rows=None):
     return (slice(start, min(start + 16, count)) for start in range(0, count, 16))
 
 

@@ -27,7 +27,8 @@ def added(raw: RawGraph, edges: Edges, label: Column, training: Training, keys: 
         seen = np.flatnonzero(np.isin(raw.edges, training.nodes).all(0))
     kinds = edges.stated["kind_column"]
     stated = kinds + edges.stated["edge_columns"]
-    decided, fits, matrices, faults = {}, [], {}, []
+    matrices: dict[str, Any] = {}
+    decided, fits, faults = {}, [], []
     for column in edges.others:
         if column.name in kinds:
             role = Role("categorical", "dataset.kind_column")

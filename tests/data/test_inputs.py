@@ -184,12 +184,23 @@ def test_a_faulty_column_of_the_edges_stops_only_a_run_that_asks_for_it(read):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_test_labels_decide_nothing(case, read):
+def test_test_labels_decide_nothing(case, read, monkeypatch):
+    """A clear choice can survive a leak, so the losses behind it must be equal too."""
+    losses, ridge = [], regression._ridge_losses
+
+    def recorded(*arguments):
+        losses.append(ridge(*arguments))
+        return losses[-1]
+
+    monkeypatch.setattr(regression, "_ridge_losses", recorded)
     nodes, edges, _ = CASES[case]
     before, nodes = read(nodes, edges), nodes.copy()
+    first = torch.cat(losses)
+    losses.clear()
     test = before.graph.test.tolist()
     nodes.loc[test, "label"] = RNG.permutation(nodes.label[test])
     after = read(nodes, edges)
+    assert torch.equal(torch.cat(losses), first)
     assert after.fit.inputs == before.fit.inputs
     assert torch.equal(dense(after.graph.features), dense(before.graph.features))
 

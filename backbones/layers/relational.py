@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from backbones.networks.layer import Layer, Place
-from backbones.networks.linear import affine, uniform
+from backbones.networks.linear import uniform
+from propagation.affine import affine
 from propagation.graph import Features, Graph, dense
 from propagation.products import mix_rows
 from propagation.sampling.blocks import Block, compact

@@ -16,7 +16,7 @@ from runner.data.table.roles import UNUSED, Role
 
 # A node's profile gets a share for each category. With the second number or fewer, they are tried
 # as kinds of edge, and whole numbers count as categories.
-MAX_CATEGORIES, MAX_KINDS = 32, 12
+MAX_EDGE_CATEGORIES, MAX_KINDS = 32, 12
 
 
 def added(raw: RawGraph, edges: Edges, label: Column, training: Training, keys: Any) -> RawGraph:
@@ -39,7 +39,12 @@ def added(raw: RawGraph, edges: Edges, label: Column, training: Training, keys: 
         if column.name not in stated and role.kind != UNUSED and copies.is_copy(column):
             role = Role(UNUSED, "gives the label away")
         if role.kind != UNUSED and column.name not in matrices:
-            fit = {"name": column.name, "kind": role.kind, "scaled": False, "most": MAX_CATEGORIES}
+            fit = {
+                "name": column.name,
+                "kind": role.kind,
+                "scaled": False,
+                "most": MAX_EDGE_CATEGORIES,
+            }
             try:
                 matrices[column.name] = _encoded(column, fit, keys, seen)
                 fits.append(fit)
@@ -60,7 +65,7 @@ def added(raw: RawGraph, edges: Edges, label: Column, training: Training, keys: 
         fit={**(raw.fit or {}), "edge_columns": fits},
         offer={**(raw.offer or {}), **_offer(edges, matrices, keys)},
         notes=[*raw.notes, *roles.as_table(decided, "Of the edges")],
-        warnings=faults,
+        warnings=[*raw.warnings, *faults],
     )
 
 

@@ -1,6 +1,8 @@
 """The processes that share one run under torchrun. Alone, every method here does nothing."""
 
 import atexit
+import gc
+import importlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -71,7 +73,18 @@ def joined(processes: int, device: torch.device) -> Ranks:
         )
     # One group serves all the runs of a process: a second would read the first one's addresses.
     if not distributed.is_initialized():
-        backend = "nccl" if device.type == "cuda" else "gloo"
-        distributed.init_process_group(backend, timeout=PATIENCE)
-        atexit.register(distributed.destroy_process_group)
+        _open_group("nccl" if device.type == "cuda" else "gloo")
     return Ranks(distributed.get_rank(), processes)
+
+
+def _open_group(backend: str) -> None:
+    """Start the process group, such that nothing holds it any more when Python ends.
+
+    Its threads stop only when it is freed. One that runs during Python's shutdown can abort
+    the process, and torchrun then reports a finished run as failed.
+    """
+    # DistributedDataParallel would import this later, and its default arguments keep the group.
+    importlib.import_module("torch.distributed.nn")
+    distributed.init_process_group(backend, timeout=PATIENCE)
+    atexit.register(distributed.destroy_process_group)
+    atexit.register(gc.collect)  # This runs first, and frees wrapped models, which hold the group.

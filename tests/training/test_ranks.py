@@ -96,6 +96,8 @@ def test_two_processes_give_the_gradients_of_one_and_one_run(tmp_path, cache_roo
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     command = [sys.executable, "-m", *launch, "-m", "tests.training.two_ranks", tmp_path]
     subprocess.run(command, cwd=CONF.parent, env=os.environ | loopback, check=True, timeout=600)
+    # A group that outlives Python keeps its threads, which abort the process now and then.
+    assert [path.read_text() for path in tmp_path.glob("freed*")] == ["True", "True"]
 
     first, second = (torch.load(tmp_path / f"rank{rank}.pt") for rank in range(2))
     for name, case in cases().items():

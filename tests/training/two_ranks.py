@@ -1,9 +1,11 @@
 """What each of two processes does for test_ranks.py. torchrun starts this with a folder."""
 
+import atexit
 import copy
 import pickle
 import signal
 import sys
+import weakref
 from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -52,7 +54,10 @@ def steps_of(config, graph, ranks):
 
 
 if __name__ == "__main__":
+    # Registered before joining, so it runs after the group is closed.
+    atexit.register(lambda: (folder / f"freed{ranks.rank}").write_text(str(group() is None)))
     folder, ranks = Path(sys.argv[1]), joined(2, CPU)
+    group = weakref.ref(torch.distributed.group.WORLD)
     cases, whole = pickle.loads((folder / "work.pickle").read_bytes())
     found = {name: steps_of(*case, ranks) for name, case in cases.items()}
     torch.save(found, folder / f"rank{ranks.rank}.pt")

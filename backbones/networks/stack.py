@@ -143,8 +143,10 @@ class Stack(Network):
                 )
             return x if depth == last else self.layers[depth + 1].project(x)
 
-        # Longer chunks keep more threads busy. They fit if a layer holds no row for each edge.
-        size = CPU_ROWS * (4 if first.presums and graph.num_features <= 1024 else 1)
+        # Longer chunks keep more threads busy. They fit if rows are narrow, and if a layer holds
+        # no row for each edge.
+        narrow = max(graph.num_features, self.shape.hidden) <= 1024
+        size = CPU_ROWS * (4 if first.presums and narrow else 1)
         for depth in range(last):
             stored = by_chunks(
                 partial(output, depth, stored), graph.num_nodes, device, needed[depth], size

@@ -2,6 +2,7 @@
 
 import atexit
 import copy
+import gc
 import pickle
 import signal
 import sys
@@ -58,6 +59,7 @@ if __name__ == "__main__":
     atexit.register(lambda: (folder / f"freed{ranks.rank}").write_text(str(group() is None)))
     folder, ranks = Path(sys.argv[1]), joined(2, CPU)
     group = weakref.ref(torch.distributed.group.WORLD)
+    gc.disable()  # So that no chance collection frees the models, which hold the group.
     cases, whole = pickle.loads((folder / "work.pickle").read_bytes())
     found = {name: steps_of(*case, ranks) for name, case in cases.items()}
     torch.save(found, folder / f"rank{ranks.rank}.pt")

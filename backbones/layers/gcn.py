@@ -46,6 +46,11 @@ class GCNLayer(Projecting):
     def spread(self, sent: Tensor, edges: Csr) -> Tensor:
         return edges @ sent + self.bias
 
+    def combine(self, stored: Any, block: Block) -> Tensor:
+        if self.narrows and self.skip is None:  # The sum reads the stored rows in place.
+            return self.spread(stored, block.edges)
+        return super().combine(stored, block)
+
     def summed(self, x: Tensor, edges: Csr, own: Tensor | None) -> Tensor:
         return edges @ x if self.skip is None else beside_neighbors(x, edges, own)
 

@@ -21,6 +21,7 @@ from propagation.graph import Features, Graph, dense
 from propagation.sampling.blocks import Block
 from propagation.sparse import Csr
 
+CHUNK_FLOATS = 2**24
 OF_THE_LAYER = (
     "name",
     "local",
@@ -143,10 +144,10 @@ class Stack(Network):
                 )
             return x if depth == last else self.layers[depth + 1].project(x)
 
-        # Longer chunks keep more threads busy. They fit if rows are narrow, and if a layer holds
-        # no row for each edge.
-        narrow = max(graph.num_features, self.shape.hidden) <= 1024
-        size = CPU_ROWS * (4 if first.presums and narrow else 1)
+        # Longer chunks keep the threads busier. They fit where a layer holds no row for each edge.
+        degree = graph.adjacency.nnz // graph.num_nodes
+        widest = max(graph.num_features, self.shape.hidden, graph.num_classes, degree)
+        size = max(CHUNK_FLOATS // widest, CPU_ROWS) if first.presums else CPU_ROWS
         for depth in range(last):
             stored = by_chunks(
                 partial(output, depth, stored), graph.num_nodes, device, needed[depth], size

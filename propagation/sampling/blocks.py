@@ -25,7 +25,7 @@ class Block:
 
     targets: Tensor
     edges: Csr
-    positions: Tensor | None = None
+    positions: Tensor | slice | None = None
     """Where each entry lies in the graph's adjacency. A padded block does not say."""
     weights: Tensor | None = None
     """Each entry's weight in the graph, if the graph has weights and the block is not padded."""
@@ -35,7 +35,7 @@ class Block:
     """Whether each target is among its own neighbours."""
 
     @classmethod
-    def mean(cls, targets: Tensor, edges: Csr, positions: Tensor) -> Block:
+    def mean(cls, targets: Tensor, edges: Csr, positions: Tensor | slice) -> Block:
         """The block that averages over these entries of the adjacency, by their weights."""
         return cls(targets, row_means(edges), positions, edges.values)
 
@@ -45,10 +45,9 @@ class Block:
         if isinstance(nodes, Tensor):
             indptr, positions = row_positions(adjacency, nodes)
             return cls.mean(nodes, adjacency.take(indptr, positions), positions)
-        first, last = adjacency.indptr[[nodes.start, nodes.stop]].tolist()
-        positions = torch.arange(first, last, dtype=torch.int32, device=adjacency.device)
+        entries = slice(*adjacency.indptr[[nodes.start, nodes.stop]].tolist())
         targets = torch.arange(nodes.start, nodes.stop, device=adjacency.device)
-        return cls.mean(targets, adjacency[nodes], positions)
+        return cls.mean(targets, adjacency[nodes], entries)
 
     @property
     def padded(self) -> bool:

@@ -55,15 +55,15 @@ def weight_counts(graph: Graph) -> tuple[int, int]:
 
 def grouped(block: Block, graph: Graph, self_loops: bool = False) -> Grouped:
     """With `self_loops`, a target joins each of its means, with weight 1."""
-    own, positions = block.own, cast(Tensor, block.positions)
+    own, positions = block.own, cast(Tensor | slice, block.positions)
     count, device, (num_types, num_relations) = len(own), own.device, weight_counts(graph)
     rows, columns, values = block.edges.row_ids(), block.edges.indices, None
     if graph.types:
         bounds = torch.tensor(graph.types.offsets[1:], device=device)
         node_types = torch.bucketize(block.targets, bounds, right=True).int()
-        relations = graph.types.relations.index_select(0, positions).int()
+        relations = graph.types.relations[positions].int()
     else:  # An edge may belong to several relations.
-        listed = cast(Csr, graph.relations)[positions.long()]
+        listed = cast(Csr, graph.relations)[positions]
         node_types, relations = rows.new_zeros(count), listed.indices
         rows, columns, values = listed.per_entry(rows), listed.per_entry(columns), listed.values
     # The rows are in order already, so a stable sort by weight orders by weight, then row.

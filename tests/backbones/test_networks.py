@@ -149,7 +149,7 @@ def test_pruned_blocks_equal_the_whole_subgraph(either_form, kind, shape):
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("shape", [SHAPES[0], SHAPES[3], SHAPES[7]], ids=str)
 def test_inference_spans_several_chunks(shape, sparse, monkeypatch):
-    monkeypatch.setattr("backbones.networks.stack.CPU_ROWS", 1024)
+    monkeypatch.setattr("backbones.networks.stack.CHUNK_FLOATS", 0)
     graph = tiny(9000, sparse=sparse).graph
     backbone = built(GraphSAGE, graph, shape)
     assert len(list(chunks(graph.num_nodes, graph.device))) > 2

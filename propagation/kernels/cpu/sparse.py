@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from propagation.forms import Form, stands_in
-from propagation.jit import serial
+from propagation.jit import prange, serial, threaded
 from propagation.products import sparse_product
 from propagation.sparse import Csr, repeat_rows, row_positions, transpose
 
@@ -44,10 +44,10 @@ def _sparse_product(weights: Csr, features: Csr) -> Csr:
     return matrix_of(_multiply(*arrays(weights), *arrays(features), width), width)
 
 
-@serial
+@threaded
 def _repeat(per_row: np.ndarray, indptr: np.ndarray) -> np.ndarray:
     out = np.empty(indptr[-1], per_row.dtype)
-    for row in range(len(per_row)):
+    for row in prange(len(per_row)):
         out[indptr[row] : indptr[row + 1]] = per_row[row]
     return out
 

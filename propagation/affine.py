@@ -9,8 +9,9 @@ from torch.nn import functional as F
 from propagation import matmul
 from propagation.forms import Form, operation, stands_in
 from propagation.graph import Features
-from propagation.kernels.cpu import skipping
+from propagation.kernels.cpu import aggregation, skipping
 from propagation.lanes import empty
+from propagation.products import beside_neighbors
 from propagation.sparse import Csr
 
 # Below these sizes, torch's smaller overhead counts for more than the rate.
@@ -50,6 +51,22 @@ def _tuned_affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if x.dtype != torch.float32 or weight.shape[1] < LEAST_COLUMNS:
         return NotImplemented
     return _Affine.apply(x, weight, bias, matmul.matmul if matmul.BEATS_TORCH else _torch_product)
+
+
+@operation
+def affine_beside(x: Tensor, edges: Csr, own: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`affine` of `beside_neighbors`: a SAGE layer's output for the rows `own` of x."""
+    return affine(beside_neighbors(x, edges, own, compute_dtype(x.device)), weight, bias)
+
+
+@stands_in(affine_beside, Form.NUMBA)
+def _fused_beside(x: Tensor, edges: Csr, own: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """For inference, where `affine` would take our own product."""
+    small = len(edges) * weight.numel() < LEAST_PRODUCTS or weight.shape[1] < LEAST_COLUMNS
+    in_float32 = x.dtype == compute_dtype(x.device) == torch.float32
+    if torch.is_grad_enabled() or small or not (in_float32 and matmul.BEATS_TORCH):
+        return NotImplemented
+    return aggregation.gathered_product(x, edges, own, weight, bias)
 
 
 @stands_in(_dense_affine, Form.TRITON)

@@ -13,7 +13,7 @@ import xxhash
 from numba.core.codegen import get_host_cpu_features
 
 # numba's cache goes by the size and time of a kernel's own file. Kernels also inline these.
-INLINED = ("jit.py", "lanes.py", "random.py", "sampling/drop_node.py")
+INLINED = ("jit.py", "lanes.py", "matmul.py", "random.py", "sampling/drop_node.py")
 _sources = b"".join((Path(__file__).parent / name).read_bytes() for name in INLINED)
 
 

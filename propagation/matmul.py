@@ -8,7 +8,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from torch import Tensor
 
-from propagation.jit import extending, prange, threaded, types
+from propagation.jit import extending, prange, serial, threaded, types
 from propagation.lanes import LONG, REAL, WORD, call, empty, spread
 
 BEATS_TORCH = binding.get_host_cpu_name().startswith("znver") and (
@@ -17,14 +17,16 @@ BEATS_TORCH = binding.get_host_cpu_name().startswith("znver") and (
 # A tile's 24 sums and the 4 vectors of one row of b fill the 32 registers.
 TILE_ROWS, TILE_VECTORS, LANES = 6, 4, 16
 TILE_COLUMNS = TILE_VECTORS * LANES
+# A block of a, and its rows of b, fit the second-level cache.
+BLOCK_ROWS, BLOCK_DEPTH = 96, 512
 
 
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a @ b + bias, with no gradient. Either matrix may be a transposed view."""
     out = empty(len(a), b.shape[1])
     start = torch.zeros(b.shape[1]) if bias is None else bias.detach().contiguous()
-    # Blocks are sized for the second-level cache. A transposed `a` is a long, flat matrix.
-    rows, depth = (96, 512) if a.stride(1) == 1 else (288, 96)
+    # A transposed `a` is a long, flat matrix.
+    rows, depth = (BLOCK_ROWS, BLOCK_DEPTH) if a.stride(1) == 1 else (288, 96)
     tasks = torch.get_num_threads() * -(-len(a) // (rows * torch.get_num_threads()))
     rows = TILE_ROWS * max(-(-len(a) // max(tasks * TILE_ROWS, 1)), 1)
     memory = a.detach().as_strided((min(a.numel(), 1),), (1,)).numpy()
@@ -44,21 +46,30 @@ def _multiply(
     block_rows: int,
     block_depth: int,
 ) -> None:
-    (count, width), depth = out.shape, len(b)
-    a_at, b_at, bias_at, out_at = a.ctypes.data, b.ctypes.data, bias.ctypes.data, out.ctypes.data
-    for block in prange((count + block_rows - 1) // block_rows):
+    for block in prange((len(out) + block_rows - 1) // block_rows):
         first = np.int64(block) * block_rows
-        for k in range(0, max(depth, 1), block_depth):
-            for j in range(0, width, TILE_COLUMNS):
-                for i in range(first, min(first + block_rows, count), TILE_ROWS):
-                    tile = np.int64(out_at) + 4 * (i * width + j)
-                    _tile(
-                        (np.int64(a_at) + 4 * (i * row_step + k * depth_step), row_step),
-                        (np.int64(b_at) + 4 * (k * width + j), width),
-                        (tile, width) if k else (np.int64(bias_at) + 4 * j, 0),
-                        (tile, width),
-                        (count - i, width - j, min(block_depth, depth - k), depth_step),
-                    )
+        rows = np.int64(a.ctypes.data) + 4 * first * row_step, row_step, depth_step
+        multiply_block(rows, b, bias, out[first : first + block_rows], block_depth)
+
+
+@serial
+def multiply_block(
+    a: tuple[int, int, int], b: np.ndarray, bias: np.ndarray, out: np.ndarray, block_depth: int
+) -> None:
+    """out = a @ b + bias on one thread. `a` is an address, and its steps by row and by column."""
+    (count, width), depth, (a_at, row_step, depth_step) = out.shape, len(b), a
+    b_at, bias_at, out_at = b.ctypes.data, bias.ctypes.data, out.ctypes.data
+    for k in range(0, max(depth, 1), block_depth):
+        for j in range(0, width, TILE_COLUMNS):
+            for i in range(0, count, TILE_ROWS):
+                tile = np.int64(out_at) + 4 * (i * width + j)
+                _tile(
+                    (a_at + 4 * (i * row_step + k * depth_step), row_step),
+                    (np.int64(b_at) + 4 * (k * width + j), width),
+                    (tile, width) if k else (np.int64(bias_at) + 4 * j, 0),
+                    (tile, width),
+                    (count - i, width - j, min(block_depth, depth - k), depth_step),
+                )
 
 
 @extending.intrinsic
@@ -78,36 +89,53 @@ def _tile(context: Any, a: Any, b: Any, start: Any, out: Any, sizes: Any) -> Any
             offset = builder.add(builder.mul(row, matrix[1]), column)
             return builder.gep(builder.inttoptr(matrix[0], REAL.as_pointer()), [offset])
 
-        lanes = ir.VectorType(LONG, LANES)(list(range(LANES)))
-        offsets = [LONG(v * LANES) for v in range(TILE_VECTORS)]
-        masks = [
-            builder.icmp_signed("<", lanes, spread(builder, builder.sub(columns, v), LANES))
-            for v in offsets
-        ]
-        last = builder.sub(rows, LONG(1))
+        lanes, last = ir.VectorType(LONG, LANES)(list(range(LANES))), builder.sub(rows, LONG(1))
         clamped = [call(builder, "llvm.smin.i64", LONG, LONG(i), last) for i in range(TILE_ROWS)]
 
-        def load(matrix: Any, row: Any) -> list[Any]:
-            name = f"llvm.masked.load.v{LANES}f32.p0"
-            return [
-                call(builder, name, vector, at(matrix, row, v), WORD(4), mask, vector(None))
-                for v, mask in zip(offsets, masks, strict=True)
+        def multiply(offsets: list[Any]) -> None:
+            masks = [
+                builder.icmp_signed("<", lanes, spread(builder, builder.sub(columns, v), LANES))
+                for v in offsets
             ]
 
-        sums = [[cgutils.alloca_once_value(builder, v) for v in load(start, i)] for i in clamped]
-        with cgutils.for_range(builder, depth) as loop:
-            right = load(b, loop.index)
+            def load(matrix: Any, row: Any) -> list[Any]:
+                name = f"llvm.masked.load.v{LANES}f32.p0"
+                return [
+                    call(builder, name, vector, at(matrix, row, v), WORD(4), mask, vector(None))
+                    for v, mask in zip(offsets, masks, strict=True)
+                ]
+
+            sums = [
+                [cgutils.alloca_once_value(builder, v) for v in load(start, i)] for i in clamped
+            ]
+            with cgutils.for_range(builder, depth) as loop:
+                right = load(b, loop.index)
+                for i, slots in zip(clamped, sums, strict=True):
+                    left = builder.load(at(a, i, builder.mul(loop.index, depth_step)))
+                    left = spread(builder, left, LANES)
+                    for value, slot in zip(right, slots, strict=True):
+                        name = f"llvm.fmuladd.v{LANES}f32"
+                        total = call(builder, name, vector, left, value, builder.load(slot))
+                        builder.store(total, slot)
             for i, slots in zip(clamped, sums, strict=True):
-                left = builder.load(at(a, i, builder.mul(loop.index, depth_step)))
-                left = spread(builder, left, LANES)
-                for value, slot in zip(right, slots, strict=True):
-                    name = f"llvm.fmuladd.v{LANES}f32"
-                    total = call(builder, name, vector, left, value, builder.load(slot))
-                    builder.store(total, slot)
-        for i, slots in zip(clamped, sums, strict=True):
-            for v, mask, slot in zip(offsets, masks, slots, strict=True):
-                name = f"llvm.masked.store.v{LANES}f32.p0"
-                call(builder, name, ir.VoidType(), builder.load(slot), at(out, i, v), WORD(4), mask)
+                for v, mask, slot in zip(offsets, masks, slots, strict=True):
+                    name = f"llvm.masked.store.v{LANES}f32.p0"
+                    call(
+                        builder,
+                        name,
+                        ir.VoidType(),
+                        builder.load(slot),
+                        at(out, i, v),
+                        WORD(4),
+                        mask,
+                    )
+
+        # The last tile of a row of tiles may need fewer vectors.
+        needed = builder.sdiv(builder.add(columns, LONG(LANES - 1)), LONG(LANES))
+        needed = call(builder, "llvm.smin.i64", LONG, needed, LONG(TILE_VECTORS))
+        for vectors in range(1, TILE_VECTORS + 1):
+            with builder.if_then(builder.icmp_signed("==", needed, LONG(vectors))):
+                multiply([LONG(v * LANES) for v in range(vectors)])
         return context.get_dummy_value()
 
     return types.void(a, b, start, out, sizes), emit

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from backbones.networks.layer import Layer, Place
 from backbones.networks.linear import uniform
-from propagation.affine import affine, compute_dtype
+from propagation.affine import affine, affine_beside, compute_dtype
 from propagation.graph import Features, Graph
 from propagation.products import beside_neighbors
 from propagation.sampling.blocks import Block
@@ -61,9 +61,11 @@ class SageLayer(Layer):
         return affine(x, torch.cat(list(self.weights()), 1)) if self.narrows else x
 
     def combine(self, stored: Any, block: Block) -> Tensor:
-        if not self.narrows:
-            return super().combine(stored, block)
         edges = block.edges
+        if not self.narrows:
+            weight = self.weights().flatten(0, 1)
+            return affine_beside(stored, edges, block.targets, weight, self.bias)
+        # Row 2i is what node i keeps, and row 2i + 1 what it sends.
         halves = stored.view(-1, len(self.bias))
-        sent = replace(edges, indices=2 * edges.indices + 1, num_cols=len(halves))
-        return (sent @ halves).add_(halves[2 * block.targets]).add_(self.bias)
+        sent = replace(edges, indices=2 * edges.indices, num_cols=len(halves) - 1)
+        return (sent @ halves[1:]).add_(halves[2 * block.targets]).add_(self.bias)

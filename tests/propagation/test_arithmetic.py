@@ -6,12 +6,13 @@ import pytest
 import torch
 
 from propagation import matmul
-from propagation.affine import LEAST_PRODUCTS, affine
+from propagation.affine import LEAST_PRODUCTS, affine, affine_beside
 from propagation.jit import VECTOR_FLOATS, set_threads
 from propagation.kernels.cpu import skipping
+from propagation.products import row_means
 from runner.training.adam import Adam, rate_factor
 from runner.training.devices import autocast
-from tests.support.graphs import close, gradients
+from tests.support.graphs import close, gradients, tiny
 from tests.support.runs import CPU, identical
 
 LAYOUTS = {
@@ -24,7 +25,16 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize(
     ("rows", "depth", "columns"),
-    [(1, 1, 1), (6, 16, 64), (7, 513, 65), (301, 97, 47), (0, 5, 3), (5, 0, 3), (5, 3, 0)],
+    [
+        (1, 1, 1),
+        (6, 16, 64),
+        (7, 513, 65),
+        (301, 97, 47),
+        (9, 8, 94),
+        (0, 5, 3),
+        (5, 0, 3),
+        (5, 3, 0),
+    ],
 )
 def test_the_compiled_product_equals_torch(layout, rows, depth, columns):
     a, b, bias = layout(rows, depth), layout(depth, columns), torch.randn(columns)
@@ -48,6 +58,25 @@ def test_a_large_linear_layer_and_its_gradients(monkeypatch, precision, toleranc
     ours, theirs = ([out, *gradients(out, inputs)] for out in (found, expected))
     for a, b in zip(ours, theirs, strict=True):
         close(a / b.abs().max(), b / b.abs().max(), tolerance)
+
+
+@pytest.mark.parametrize(("width", "threads"), [(100, 1), (300, 3)])
+def test_inference_gathers_and_multiplies_in_one_kernel(monkeypatch, width, threads):
+    monkeypatch.setattr(matmul, "BEATS_TORCH", True)
+    own = torch.randperm(500)[:401]
+    edges = row_means(tiny(500).graph.adjacency[own])
+    x, weight, bias = torch.randn(500, width), torch.randn(2 * width, 47), torch.randn(47)
+    in_two_steps = affine_beside(x, edges, own, weight, bias)
+    monkeypatch.delattr("propagation.affine.beside_neighbors")
+    set_threads(threads)
+    try:
+        with torch.no_grad():
+            found = affine_beside(x, edges, own, weight, bias)
+    finally:
+        set_threads(1)
+    rows = torch.cat([x[own].double(), edges.to_dense().double() @ x.double()], 1)
+    close(found, rows @ weight.double() + bias, 1e-4)
+    identical(found, in_two_steps)
 
 
 def groups_of(parameters):

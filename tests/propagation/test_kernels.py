@@ -14,7 +14,7 @@ from propagation.jit import set_threads
 from propagation.ordering import communities, locality_order, permuted
 from propagation.products import beside_neighbors
 from propagation.random import below, below_one
-from tests.support.graphs import as_csr, close, dense, mean_matrix, tiny
+from tests.support.graphs import as_csr, close, dense, gradients, mean_matrix, tiny
 from tests.support.harness import REPOSITORY
 from tests.support.operations import KEY, OPERATIONS, agree, results
 from tests.support.runs import identical, tensors
@@ -48,6 +48,15 @@ def test_the_generator_is_the_same_inside_a_kernel():
     for bound in (1, 7, 2**31 - 1):
         expected = [below_one(KEY, counter, bound) for counter in counters.tolist()]
         assert below(KEY, counters, bound).tolist() == expected
+
+
+def test_aggregation_fills_every_column_of_any_width():
+    means = mean_matrix(dense(tiny().graph.adjacency))
+    edges = as_csr(means)
+    for width in (*range(1, 140), 255, 256, 257, 272, 273, 385, 602):
+        x = torch.randn(60, width, requires_grad=True)
+        found, expected = beside_neighbors(x, edges), torch.cat([x, means.float() @ x], 1)
+        close([found, *gradients(found, [x])], [expected, *gradients(expected, [x])])
 
 
 def test_bf16_is_rounded_as_torch_rounds_it():

@@ -9,11 +9,12 @@ from numba.core import cgutils
 from torch import Tensor
 
 from propagation.forms import Form, stands_in
-from propagation.jit import VECTOR_FLOATS, extending, prange, threaded, types
+from propagation.jit import VECTOR_FLOATS, extending, prange, serial, threaded, types
 from propagation.kernels.cpu.sparse import arrays
 from propagation.lanes import (
     CACHE_LINE,
     LONG,
+    call,
     empty,
     load,
     loop_while,
@@ -25,17 +26,18 @@ from propagation.lanes import (
     store,
     widen,
 )
+from propagation.matmul import BLOCK_DEPTH, BLOCK_ROWS, multiply_block
 from propagation.products import gather, scatter
 from propagation.sparse import Csr
 
 # The columns that one pass over a row's entries sums, as (vectors, floats in each): the first that
-# the width allows. The largest takes half of the registers.
+# the remaining columns fill by more than half. The largest takes half of the registers.
 _COUNTS = (16, 8, 4, 2, 1) if VECTOR_FLOATS == 16 else (8, 4, 1)
 SPANS = (*((count, VECTOR_FLOATS) for count in _COUNTS), (1, 1))
 # A matrix of up to this size is in the processor's last cache, and prefetching only costs time.
 CACHED_BYTES = 2**24
-# The kernels prefetch this many entries ahead, and their threads take turns by these rows.
-LOOKAHEAD, ROWS_PER_TASK = 8, 64
+# The kernels prefetch about this many floats ahead, and their threads take turns by these rows.
+LOOKAHEAD, ROWS_PER_TASK = 3072, 64
 
 
 @stands_in(gather, Form.NUMBA)
@@ -43,6 +45,15 @@ def _gathered(x: Tensor, edges: Csr, own: Tensor | None, dtype: torch.dtype) -> 
     own = torch.arange(len(edges)) if own is None else own.contiguous()
     out = empty(len(edges), 2 * x.shape[1], dtype)
     _gather(*arrays(edges.trimmed()), own.numpy(), raw(x), raw(out), torch.get_num_threads())
+    return out
+
+
+def gathered_product(x: Tensor, edges: Csr, own: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`matmul` of `gather`, with the same rounding. The gathered rows never leave the cache."""
+    threads, out = torch.get_num_threads(), empty(len(edges), weight.shape[1])
+    blocks = empty(threads * BLOCK_ROWS, len(weight)).view(threads, BLOCK_ROWS, -1)
+    dense = (raw(part.contiguous()) for part in (own, x, weight, bias, out, blocks))
+    _gather_and_multiply(*arrays(edges.trimmed()), *dense)
     return out
 
 
@@ -63,18 +74,52 @@ def _gather(
     out: np.ndarray,
     threads: int,
 ) -> None:
-    width, row_bytes = x.shape[1], x.strides[0]
     for thread in prange(threads):
         # Threads take turns along the rows, since the long rows of a block come first.
         for start in range(np.int64(thread) * ROWS_PER_TASK, len(own), threads * ROWS_PER_TASK):
-            for row in range(start, min(start + ROWS_PER_TASK, len(own))):
-                source = own[row]
-                for byte in range(0, row_bytes, CACHE_LINE):
-                    prefetch(x, source * row_bytes + byte)
-                entries = np.int64(indptr[row]), np.int64(indptr[row + 1])
-                _sum_forward(indices, weights, entries, x, out, np.int64(row))
-                for j in range(width):
-                    out[row, j] = narrow(widen(x[source, j]), out)
+            end = start + ROWS_PER_TASK
+            _gather_block(indptr[start:], indices, weights, own[start:end], x, out[start:end])
+
+
+@threaded
+def _gather_and_multiply(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    own: np.ndarray,
+    x: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    out: np.ndarray,
+    blocks: np.ndarray,
+) -> None:
+    """Each thread gathers into its own one of `blocks`."""
+    for thread in prange(len(blocks)):
+        block = blocks[thread]
+        rows = np.int64(block.ctypes.data), block.shape[1], 1
+        for start in range(np.int64(thread) * BLOCK_ROWS, len(own), len(blocks) * BLOCK_ROWS):
+            end = start + BLOCK_ROWS
+            _gather_block(indptr[start:], indices, weights, own[start:end], x, block)
+            multiply_block(rows, weight, bias, out[start:end], BLOCK_DEPTH)
+
+
+@serial
+def _gather_block(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    own: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    width, row_bytes = x.shape[1], x.strides[0]
+    for row, source in enumerate(own):
+        for byte in range(0, row_bytes, CACHE_LINE):
+            prefetch(x, source * row_bytes + byte)
+        entries = np.int64(indptr[row]), np.int64(indptr[row + 1])
+        _sum_forward(indices, weights, entries, x, out, row)
+        for j in range(width):
+            out[row, j] = narrow(widen(x[source, j]), out)
 
 
 @threaded
@@ -132,22 +177,28 @@ class _RowSum:
         self.uncached = builder.icmp_signed(">", self.x.nitems, LONG(CACHED_BYTES // self.itemsize))
         done = cgutils.alloca_once_value(builder, LONG(0))
         for count, lanes in SPANS:
-            span = LONG(count * lanes)
+            half = count // 2 * lanes
 
-            def left(span: Any = span) -> Any:
-                fits = builder.icmp_signed(">=", self.width, span)
-                return builder.and_(fits, builder.icmp_signed("<", builder.load(done), self.width))
+            def fits(half: int = half, lanes: int = lanes) -> Any:
+                left = builder.sub(self.width, builder.load(done))
+                wide_enough = builder.icmp_signed(">=", self.width, LONG(lanes))
+                return builder.and_(wide_enough, builder.icmp_signed(">", left, LONG(half)))
 
-            with loop_while(builder, left):
-                # The last span ends at the last column, and may write some columns again.
-                start, last = builder.load(done), builder.sub(self.width, span)
-                start = builder.select(builder.icmp_signed("<", start, last), start, last)
-                self._span(start, count, lanes)
-                builder.store(builder.add(start, span), done)
+            with loop_while(builder, fits):
+                start = builder.load(done)
+                end = builder.add(start, LONG(count * lanes))
+                # A second half that would pass the last column moves back, and overlaps the first.
+                shift = call(builder, "llvm.smin.i64", LONG, builder.sub(self.width, end), LONG(0))
+                offsets = [
+                    builder.add(LONG(offset), shift) if offset >= half else LONG(offset)
+                    for offset in range(0, count * lanes, lanes)
+                ]
+                self._span(start, offsets, lanes)
+                builder.store(end, done)
         return context.get_dummy_value()
 
-    def _span(self, start: Any, count: int, lanes: int) -> None:
-        builder, offsets = self.builder, [LONG(v * lanes) for v in range(count)]
+    def _span(self, start: Any, offsets: list[Any], lanes: int) -> None:
+        builder = self.builder
         zero = ir.VectorType(ir.FloatType(), lanes)(None)
         totals = [cgutils.alloca_once_value(builder, zero) for _ in offsets]
         right = builder.add(start, self.width)
@@ -160,7 +211,8 @@ class _RowSum:
         group, column = (1, right) if self.backward else (4, start)
         with cgutils.for_range_slice(builder, self.first, self.end, LONG(group)) as (entry, _):
             terms = [
-                self._term(builder.add(entry, LONG(k)), column, count, lanes) for k in range(group)
+                self._term(builder.add(entry, LONG(k)), column, offsets, lanes)
+                for k in range(group)
             ]
             for offset, total in zip(offsets, totals, strict=True):
                 parts = [
@@ -177,7 +229,7 @@ class _RowSum:
         for offset, total in zip(offsets, totals, strict=True):
             store(builder, builder.load(total), builder.gep(target, [offset]))
 
-    def _term(self, entry: Any, column: Any, count: int, lanes: int) -> tuple[Any, Any]:
+    def _term(self, entry: Any, column: Any, offsets: list[Any], lanes: int) -> tuple[Any, Any]:
         """An entry's address in x, and its weight. An entry past the row's end gets weight 0."""
         builder = self.builder
 
@@ -188,9 +240,12 @@ class _RowSum:
             return exists, place, self._at(self.x, self.x_step, index, column)
 
         with builder.if_then(self.uncached):
-            ahead = row_of(builder.add(entry, LONG(LOOKAHEAD)), self.indices.nitems)[2]
-            for offset in range(0, count * lanes, CACHE_LINE // self.itemsize):
-                prefetch_at(builder, builder.gep(ahead, [LONG(offset)]))
+            distance = LONG(LOOKAHEAD // max(len(offsets) * lanes, 64))
+            ahead = row_of(builder.add(entry, distance), self.indices.nitems)[2]
+            # A span that starts within a cache line ends in one more.
+            last = builder.add(offsets[-1], LONG(lanes - 1))
+            for offset in (*offsets[:: CACHE_LINE // (lanes * self.itemsize)], last):
+                prefetch_at(builder, builder.gep(ahead, [offset]))
         exists, place, address = row_of(entry, self.end)
         weight = builder.load(builder.gep(self.weights.data, [place]))
         return address, spread(builder, builder.select(exists, weight, weight.type(0)), lanes)

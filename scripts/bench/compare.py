@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -33,6 +34,8 @@ CASES += [f"{work}_bf16" for work in SAMPLERS if cpu_has_bf16()]
 CASES += [f"{work}_fp32_{layer}" for layer in OTHER_LAYERS for work in SAMPLERS]
 LIBRARIES = ("ours", "dgl", "pyg")
 REPEATS = {"neighbor": 3, "cluster": 12, "walk": 12}
+# Seconds before a side's turn. After PyG's, its OpenMP threads keep a core busy for 0.2 seconds.
+PAUSE = 0.3
 # What keeps torch, MKL, oneDNN, FBGEMM, DGL's LIBXSMM and numba to AVX2.
 WITHOUT_AVX512 = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -89,6 +92,7 @@ def race(commands: dict[str, list[str]], repeats: int, rounds: int) -> dict[str,
         for _ in range(1 + rounds):
             for side, worker in workers.items():
                 assert worker.stdin and worker.stdout
+                time.sleep(PAUSE)
                 print(repeats, file=worker.stdin, flush=True)
                 line = next((line for line in worker.stdout if line.startswith("RESULT")), None)
                 if line is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
 from statistics import median
-from typing import Any
+from typing import Any, cast
 from unittest.mock import patch
 
 import pandas as pd
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import SAGEConv
 
+from backbones.sampler import Sample, Sampler
 from propagation.graph import dense
 from propagation.sampling.blocks import relabel
 from propagation.sampling.subgraphs import subgraph_blocks
@@ -30,13 +31,10 @@ BATCHES = 4
 PygBatch = tuple[Tensor, list[Tensor], Tensor]
 
 
-def recorded(learner: Learner, method: str, position: int = 0) -> list[Any]:
-    """What one of the backbone's methods is given for each of the first batches."""
-    backbone = learner.model.backbone
-    with patch.object(backbone, method, wraps=getattr(backbone, method)) as spy:
-        for index in range(BATCHES):
-            backbone.batch(0, index)
-    return [call.args[position] for call in spy.call_args_list]
+def samples(learner: Learner) -> list[Sample]:
+    """What the first steps train on."""
+    sampler: Any = learner.model.backbone
+    return [sampler.sample(*divmod(step, sampler.batches_per_epoch)) for step in range(BATCHES)]
 
 
 def as_torch(edges: Csr) -> Tensor:
@@ -48,7 +46,7 @@ def as_torch(edges: Csr) -> Tensor:
 
 def pruned_batches(learner: Learner) -> Iterator[PygBatch]:
     """Our own blocks, which hold no row that does not lead to a loss."""
-    for blocks in recorded(learner, "batch_of", 1):
+    for _, blocks, _ in samples(learner):
         nodes, first = relabel(blocks[0].targets, blocks[0].edges)
         matrices = [as_torch(e) for e in (first, *(block.edges for block in blocks[1:]))]
         yield nodes, matrices, torch.arange(len(blocks[-1].targets), device=nodes.device)
@@ -56,8 +54,11 @@ def pruned_batches(learner: Learner) -> Iterator[PygBatch]:
 
 def subgraph_batches(learner: Learner) -> Iterator[PygBatch]:
     """The induced subgraphs, as PyG's cluster and walk loaders give them."""
-    graph = learner.model.backbone.graph
-    for inside in recorded(learner, "blocks_within"):
+    sampler = cast(Sampler, learner.model.backbone)
+    graph = sampler.graph
+    with patch.object(sampler, "blocks_within", wraps=sampler.blocks_within) as spy:
+        samples(learner)
+    for inside in (call.args[0] for call in spy.call_args_list):
         (block,) = subgraph_blocks(graph.adjacency, inside, inside.nonzero()[:, 0], 1)
         nodes, edges = relabel(block.targets, block.edges)
         yield nodes, [as_torch(edges)] * LAYERS, (graph.train_slot[nodes] >= 0).nonzero()[:, 0]

@@ -120,15 +120,8 @@ def _tile(context: Any, a: Any, b: Any, start: Any, out: Any, sizes: Any) -> Any
             for i, slots in zip(clamped, sums, strict=True):
                 for v, mask, slot in zip(offsets, masks, slots, strict=True):
                     name = f"llvm.masked.store.v{LANES}f32.p0"
-                    call(
-                        builder,
-                        name,
-                        ir.VoidType(),
-                        builder.load(slot),
-                        at(out, i, v),
-                        WORD(4),
-                        mask,
-                    )
+                    total, place = builder.load(slot), at(out, i, v)
+                    call(builder, name, ir.VoidType(), total, place, WORD(4), mask)
 
         # The last tile of a row of tiles may need fewer vectors.
         needed = builder.sdiv(builder.add(columns, LONG(LANES - 1)), LONG(LANES))

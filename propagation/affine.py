@@ -41,31 +41,40 @@ def _plain_affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
 _dense_affine = operation(_plain_affine)
 
 
+def _quickest_product(x: Tensor, rows: int, weight: Tensor) -> Any:
+    """The CPU's product for so many rows of x's type. None leaves it to the plain form."""
+    if rows * weight.numel() < LEAST_PRODUCTS:
+        return None
+    if compute_dtype(x.device) == torch.bfloat16:
+        return _few_shapes
+    if x.dtype != torch.float32 or weight.shape[1] < LEAST_COLUMNS:
+        return None
+    return matmul.matmul if matmul.BEATS_TORCH else _torch_product
+
+
 @stands_in(_dense_affine, Form.NUMBA)
 def _tuned_affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if len(x) * weight.numel() < LEAST_PRODUCTS:
-        return NotImplemented
-    if compute_dtype(x.device) == torch.bfloat16:
-        bias = None if bias is None else bias.bfloat16()
-        return _Affine.apply(x.bfloat16(), weight.bfloat16(), bias, _few_shapes)
-    if x.dtype != torch.float32 or weight.shape[1] < LEAST_COLUMNS:
-        return NotImplemented
-    return _Affine.apply(x, weight, bias, matmul.matmul if matmul.BEATS_TORCH else _torch_product)
+    product = _quickest_product(x, len(x), weight)
+    if product is _few_shapes:
+        x, weight, bias = x.bfloat16(), weight.bfloat16(), None if bias is None else bias.bfloat16()
+    return _Affine.apply(x, weight, bias, product) if product else NotImplemented
 
 
 @operation
-def affine_beside(x: Tensor, edges: Csr, own: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """`affine` of `beside_neighbors`: a SAGE layer's output for the rows `own` of x."""
+def affine_beside(
+    x: Tensor, edges: Csr, own: Tensor | None, weight: Tensor, bias: Tensor
+) -> Tensor:
+    """`affine` of `beside_neighbors`, which is a SAGE layer's output."""
     return affine(beside_neighbors(x, edges, own, compute_dtype(x.device)), weight, bias)
 
 
 @stands_in(affine_beside, Form.NUMBA)
-def _fused_beside(x: Tensor, edges: Csr, own: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """For inference, where `affine` would take our own product."""
-    small = len(edges) * weight.numel() < LEAST_PRODUCTS or weight.shape[1] < LEAST_COLUMNS
-    in_float32 = x.dtype == compute_dtype(x.device) == torch.float32
-    if torch.is_grad_enabled() or small or not (in_float32 and matmul.BEATS_TORCH):
+def _fused_beside(
+    x: Tensor, edges: Csr, own: Tensor | None, weight: Tensor, bias: Tensor
+) -> Tensor:
+    if torch.is_grad_enabled() or _quickest_product(x, len(edges), weight) is not matmul.matmul:
         return NotImplemented
+    own = torch.arange(len(edges)) if own is None else own
     return aggregation.gathered_product(x, edges, own, weight, bias)
 
 

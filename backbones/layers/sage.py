@@ -47,7 +47,7 @@ class SageLayer(Layer):
         if edges is None:
             return affine(x, weight, self.bias)
         if isinstance(x, Tensor):
-            return affine(self.summed(x, edges, None), weight, self.bias)
+            return affine_beside(x, edges, None, weight, self.bias)
         if x.device.type != "cpu":  # Cutting sparse rows, as below, would wait for the GPU.
             roots, sent = (x @ torch.cat(list(self.weights()), 1)).chunk(2, dim=1)
             return roots[: len(edges)] + edges @ sent + self.bias

@@ -22,6 +22,7 @@ from propagation.sampling.blocks import Block
 from propagation.sparse import Csr
 
 CHUNK_FLOATS = 2**24
+"""About the size of a chunk's widest matrix at inference on a CPU."""
 OF_THE_LAYER = (
     "name",
     "local",

@@ -60,21 +60,19 @@ def test_a_large_linear_layer_and_its_gradients(monkeypatch, precision, toleranc
         close(a / b.abs().max(), b / b.abs().max(), tolerance)
 
 
+@pytest.mark.parametrize("listed", [True, False])
 @pytest.mark.parametrize(("width", "threads"), [(100, 1), (300, 3)])
-def test_inference_gathers_and_multiplies_in_one_kernel(monkeypatch, width, threads):
+def test_inference_gathers_and_multiplies_in_one_kernel(monkeypatch, width, threads, listed):
     monkeypatch.setattr(matmul, "BEATS_TORCH", True)
-    own = torch.randperm(500)[:401]
-    edges = row_means(tiny(500).graph.adjacency[own])
+    nodes = (torch.randperm if listed else torch.arange)(500)[:401]
+    edges, own = row_means(tiny(500).graph.adjacency[nodes]), nodes if listed else None
     x, weight, bias = torch.randn(500, width), torch.randn(2 * width, 47), torch.randn(47)
     in_two_steps = affine_beside(x, edges, own, weight, bias)
     monkeypatch.delattr("propagation.affine.beside_neighbors")
     set_threads(threads)
-    try:
-        with torch.no_grad():
-            found = affine_beside(x, edges, own, weight, bias)
-    finally:
-        set_threads(1)
-    rows = torch.cat([x[own].double(), edges.to_dense().double() @ x.double()], 1)
+    with torch.no_grad():
+        found = affine_beside(x, edges, own, weight, bias)
+    rows = torch.cat([x[nodes].double(), edges.to_dense().double() @ x.double()], 1)
     close(found, rows @ weight.double() + bias, 1e-4)
     identical(found, in_two_steps)
 

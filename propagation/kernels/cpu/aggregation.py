@@ -240,6 +240,7 @@ class _RowSum:
             return exists, place, self._at(self.x, self.x_step, index, column)
 
         with builder.if_then(self.uncached):
+            # Narrow spans look no more entries ahead than one of 64 floats does.
             distance = LONG(LOOKAHEAD // max(len(offsets) * lanes, 64))
             ahead = row_of(builder.add(entry, distance), self.indices.nitems)[2]
             # A span that starts within a cache line ends in one more.
